@@ -1,0 +1,51 @@
+"""Does this agent really get better with experience, and if not, why?
+
+Names load on first use, so that importing the package costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from tracekit.analysis.compare import compare as compare
+    from tracekit.analysis.inflation import inflation as inflation
+    from tracekit.analysis.memory import memory as memory
+    from tracekit.analysis.order import order as order
+    from tracekit.analysis.variance import variance as variance
+    from tracekit.api import ingest as ingest
+    from tracekit.api import load as load
+    from tracekit.api import report as report
+    from tracekit.api import validate as validate
+    from tracekit.core.errors import TracekitError as TracekitError
+    from tracekit.core.result import Result as Result
+    from tracekit.simulation import simulate as simulate
+    from tracekit.store.study import Study as Study
+
+_HOMES = {
+    "Result": "core.result",
+    "Study": "store.study",
+    "TracekitError": "core.errors",
+    "compare": "analysis.compare",
+    "inflation": "analysis.inflation",
+    "ingest": "api",
+    "load": "api",
+    "memory": "analysis.memory",
+    "order": "analysis.order",
+    "report": "api",
+    "simulate": "simulation",
+    "validate": "api",
+    "variance": "analysis.variance",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tracekit' has no attribute {name!r}")
+    return getattr(import_module(f"tracekit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

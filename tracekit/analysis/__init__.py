@@ -1,0 +1,1 @@
+"""Study in, Result out: one module or folder for each question."""

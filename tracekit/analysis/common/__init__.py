@@ -1,0 +1,1 @@
+"""What the analyses share: options, the selection of episodes, and the runner."""

@@ -1,0 +1,1 @@
+"""Table schemas, the Result type and errors. Imports nothing else of ours."""

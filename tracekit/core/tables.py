@@ -1,0 +1,87 @@
+"""The columns of a study's tables.
+
+`episodes` and `memories` also hold the logs' other fields, as further columns after these.
+"""
+
+import polars as pl
+
+Columns = dict[str, pl.DataType]
+
+_TEXT, _INT, _FLOAT = pl.String(), pl.Int64(), pl.Float64()
+
+# `order` is null unless the log names it, and nulls do not join: join on `run_key`.
+IDENTITY = ("suite", "arm", "order", "run")
+EPISODE_KEY = ("run_key", "task", "attempt")
+
+_RUN: Columns = dict.fromkeys((*IDENTITY, "run_key"), _TEXT)
+_EPISODE: Columns = {**_RUN, "task": _TEXT, "attempt": _INT}
+_ORIGIN: Columns = {"source_file": _TEXT, "source_line": _INT, "source_member": _TEXT}
+
+TABLES: dict[str, Columns] = {
+    "runs": {
+        **_RUN,
+        "baseline": _TEXT,
+        "model": _TEXT,
+        "grader_model": _TEXT,
+        "updates": _TEXT,
+        "signal": _TEXT,
+        # "logged", "started_at" or "row_order"; null where the run has no positions.
+        "position_from": _TEXT,
+        **_ORIGIN,
+    },
+    "episodes": {
+        **_EPISODE,
+        "position": _INT,
+        "group": _TEXT,
+        "split": _TEXT,
+        "truth": _FLOAT,
+        "self_grade": _FLOAT,
+        "weight": _FLOAT,
+        "status": _TEXT,
+        "task_text": _TEXT,
+        "output": _TEXT,
+        "reference": _TEXT,
+        "feedback": _TEXT,
+        # Null: retrievals were not logged. 0: nothing was retrieved.
+        "retrieved_count": _INT,
+        "tokens": _FLOAT,
+        "cost": _FLOAT,
+        "seconds": _FLOAT,
+        "started_at": pl.Datetime("us", "UTC"),
+        **_ORIGIN,
+    },
+    # `raw` keeps a logged value that is not a score; `score` is then null.
+    "grades": {**_EPISODE, "name": _TEXT, "score": _FLOAT, "raw": _TEXT, **_ORIGIN},
+    "steps": {
+        **_EPISODE,
+        "step": _INT,
+        **dict.fromkeys(("role", "action", "content", "observation", "error"), _TEXT),
+        **_ORIGIN,
+    },
+    # One row per event. Events at one position apply in row order.
+    "memories": {
+        **_RUN,
+        "memory_id": _TEXT,
+        "op": _TEXT,
+        "text": _TEXT,
+        "position": _INT,
+        "source_task": _TEXT,
+        "score": _FLOAT,
+        **_ORIGIN,
+    },
+    "retrievals": {
+        **_EPISODE,
+        "rank": _INT,
+        "memory_id": _TEXT,
+        "score": _FLOAT,
+        "similarity": _FLOAT,
+        **_ORIGIN,
+    },
+    "rejects": {"reason": _TEXT, "raw": _TEXT, **_ORIGIN},
+}
+
+
+def run_key() -> pl.Expr:
+    """The identity columns as one text, `suite/arm/order/run`, distinct for distinct runs."""
+    parts = (pl.col(name).fill_null("").str.replace_many(["%", "/"], ["%25", "%2F"]) for name in IDENTITY)
+    return pl.concat_str(parts, separator="/").alias("run_key")

@@ -1,0 +1,53 @@
+"""Numbers and names as they appear in sentences. Rounding happens only for display."""
+
+from collections.abc import Iterable
+
+
+def amount(value: float, *, points: bool, signed: bool = True) -> str:
+    """A difference of scores: in points for scores in 0 to 1, else on the data's own scale.
+
+    >>> amount(0.13, points=True), amount(-2.5, points=False)
+    ('+13.0', '-2.5')
+    """
+    sign = "+" if signed else ""
+    return f"{value * 100:{sign}.1f}" if points else f"{value:{sign}.4g}"
+
+
+def unit(points: bool) -> str:
+    """What follows an `amount`."""
+    return " points" if points else ""
+
+
+def interval(low: float, high: float, *, points: bool, signed: bool = True) -> str:
+    """The bounds of a 95% interval."""
+    bounds = (amount(bound, points=points, signed=signed) for bound in (low, high))
+    return "95% CI " + " to ".join(bounds)
+
+
+def percent(share: float) -> str:
+    """A share, never rounded to all or nothing unless it is."""
+    text = f"{share:.0%}"
+    if text == "0%" and share > 0:
+        return "under 1%"
+    return "over 99%" if text == "100%" and share < 1 else text
+
+
+def p_value(p: float) -> str:
+    """A p-value with its name."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """A number of things.
+
+    >>> count(1, "run"), count(1200, "memory", "memories")
+    ('1 run', '1,200 memories')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def names(items: Iterable[str], most: int = 8) -> str:
+    """Quoted names, cut short with a count."""
+    listed = list(items)
+    shown = ", ".join(f'"{item}"' for item in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"

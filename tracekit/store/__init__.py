@@ -1,0 +1,1 @@
+"""Parquet, the manifest, Study and SQL."""
