@@ -1,0 +1,33 @@
+"""Logged text made fit to show. Every name and message passes through here on its way out."""
+
+import re
+
+# Controls drive a terminal, the bidirectional marks reorder what follows them, and the rest are not
+# legal in XML or UTF-8.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_BREAKS = re.compile(r"[\t\r\n]+")
+
+
+def plain(text: object, most: int = 2000) -> str:
+    r"""One line of at most `most` characters, with control characters spelled out.
+
+    >>> print(plain("red\x1b[31m\nalert"))
+    red\x1b[31m alert
+    """
+    line = _BREAKS.sub(" ", str(text))
+    if len(line) > most:
+        line = line[: most - 1] + "…"
+    return _UNSHOWABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def label(name: object, most: int = 40) -> str:
+    """A name short enough for an axis. The middle is cut, because names often differ only at the end.
+
+    >>> label("a-long-model-name-baseline", 15)
+    'a-long-…aseline'
+    """
+    text = plain(name)
+    if len(text) <= most:
+        return text
+    head = (most - 1) // 2
+    return text[:head] + "…" + text[len(text) - (most - 1 - head) :]

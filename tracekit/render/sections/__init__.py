@@ -1,0 +1,30 @@
+"""The sections, in the order of the report. Each is the `SECTION` of the module named for its analysis."""
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from tracekit.render.section import Section
+
+ORDER = (
+    "compare",
+    "variance",
+    "order",
+    "learning",
+    "inflation",
+    "verifiers",
+    "deinflate",
+    "memory",
+    "plan",
+)
+
+
+@cache
+def section_for(analysis: str) -> Section:
+    """An analysis with no section of its own gets a plain one: its findings and its numbers."""
+    module = f"{__name__}.{analysis}"
+    if analysis in ORDER and find_spec(module):
+        section: Section = import_module(module).SECTION
+        return section
+    title = analysis.replace("_", " ").capitalize()
+    return Section(analysis, title, title)

@@ -1,0 +1,99 @@
+"""What a section is given: one suite's part of a Result, seen from one analysis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from tracekit.core.result import Result
+
+# Okabe and Ito's colour-blind-safe set, less its yellow and black, then two of Paul Tol's.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255")
+GREY = "#7a828c"
+_MARKERS = "osD^vP"
+
+
+def matching(frame: pl.DataFrame, **where: object) -> pl.DataFrame:
+    """The rows with these values. None matches null, and `...` any value but null."""
+    tests = [
+        pl.col(name).is_not_null() if value is ... else pl.col(name).eq_missing(pl.lit(value))
+        for name, value in where.items()
+    ]
+    return frame.filter(tests) if tests else frame
+
+
+@dataclass(frozen=True)
+class View:
+    """One analysis of one suite. Its look-ups leave `--by` rows out unless asked for them."""
+
+    result: Result
+    analysis: str
+    suite: str | None
+
+    @cached_property
+    def estimates(self) -> pl.DataFrame:
+        """Every estimate, `--by` rows too."""
+        return matching(self.result.estimates, analysis=self.analysis, suite=self.suite)
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """Every finding, `--by` rows too."""
+        return matching(self.result.findings, analysis=self.analysis, suite=self.suite)
+
+    @cached_property
+    def skipped(self) -> pl.DataFrame:
+        """Every skipped row, `--by` rows too."""
+        return matching(self.result.skipped, analysis=self.analysis, suite=self.suite)
+
+    def rows(self, metric: str, **where: object) -> pl.DataFrame:
+        """A metric's estimates. `order`, `run`, `subject` and `by` are null unless named; `...` is any."""
+        unnamed = dict.fromkeys(("order", "run", "subject", "by"))
+        return matching(self.estimates, metric=metric, **(unnamed | where))
+
+    def found(self, *codes: str, **where: object) -> pl.DataFrame:
+        """The findings with any of these codes, or all of them."""
+        rows = matching(self.findings, **({"by": None} | where))
+        return rows.filter(pl.col("code").is_in(codes)) if codes else rows
+
+    def table(self, name: str, **where: object) -> pl.DataFrame:
+        """This suite's rows of `result.tables[name]`; an empty frame if there is no such table."""
+        table = self.result.tables.get(name)
+        if table is None or table.is_empty():
+            return pl.DataFrame() if table is None else table
+        scope = {key: value for key, value in (("suite", self.suite), ("by", None)) if key in table.columns}
+        return matching(table, **(scope | where))
+
+    @cached_property
+    def points(self) -> bool:
+        """Whether scores lie in 0 to 1, and so are shown in points."""
+        arms = self.table("arms")
+        return not arms.is_empty() and bool(arms["unit_scale"].all())
+
+    @property
+    def scale(self) -> float:
+        """What to multiply a score by for display."""
+        return 100.0 if self.points else 1.0
+
+    def axis(self, name: str) -> str:
+        """An axis label for scores or their differences, with the unit."""
+        return f"{name} (points)" if self.points else f"{name} (the logs' own scale)"
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        # Ranked over the whole result, so that an arm looks the same in every suite and figure.
+        arms = self.result.tables.get("arms")
+        if arms is None or arms.is_empty():
+            names = self.result.estimates["arm"]
+        else:
+            names = arms.filter(~pl.col("is_baseline"))["arm"]
+        return {name: rank for rank, name in enumerate(names.drop_nulls().unique().sort())}
+
+    def colour(self, arm: str | None) -> str:
+        """The arm's colour in every figure. Baselines, and None, are grey."""
+        return PALETTE[self._ranks[arm] % len(PALETTE)] if arm in self._ranks else GREY
+
+    def marker(self, arm: str | None) -> str:
+        """The arm's marker, which tells apart arms that share a colour."""
+        return _MARKERS[self._ranks[arm] // len(PALETTE) % len(_MARKERS)] if arm in self._ranks else "o"
