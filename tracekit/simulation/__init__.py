@@ -1,0 +1,59 @@
+"""Agents with known faults, for checking an analysis against the truth."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.errors import UsageError
+from tracekit.simulation.agent import run_baseline, run_with_memory
+from tracekit.simulation.dials import Dials
+from tracekit.simulation.files import write_study
+from tracekit.simulation.logs import native_logs
+from tracekit.simulation.planted import Planted, true_values
+from tracekit.simulation.retrieval import Retriever, trusted_on_topic
+from tracekit.simulation.world import baseline_level, build_world, drift, memory_level
+
+__all__ = ["Simulation", "simulate"]
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Simulated logs in the native format, and the true values behind them."""
+
+    episodes: pl.DataFrame
+    memories: pl.DataFrame
+    planted: Planted
+
+
+def simulate(
+    path: str | os.PathLike[str] | None = None, *, retriever: Retriever = trusted_on_topic, **dials: Any
+) -> Simulation:
+    """Run an arm named "memory" and one named "baseline" through a suite named "simulated".
+
+    The design is set by `seed`, `tasks`, `runs` (of each arm in each order), `orders`, `topics`,
+    `base_rate`, `spread` and `top_k`. The faults are `gain`, `drift`, `learning`, `order_effect`,
+    `curriculum`, `leniency`, `sensitivity`, `coupling`, `bad_memories`, `harmful_memories`, `harm` and
+    `missing`; by default there are none. With a `path`, the logs and the planted values go in that folder.
+
+    >>> study = simulate(tasks=50, runs=2, gain=0.08, leniency=0.3)
+    >>> study.episodes.height, study.memories.height, round(study.planted.gain, 3)
+    (200, 100, 0.08)
+    """
+    known = [dial.name for dial in fields(Dials)]
+    if unknown := sorted(dials.keys() - known):
+        raise UsageError(f'There is no dial "{unknown[0]}". The dials are {", ".join(known)}.')
+    settings = Dials(**dials)
+
+    world = build_world(settings)
+    without = world.chance(baseline_level(world, settings) + drift(world, settings, "baseline"))
+    with_memory = world.chance(memory_level(world, settings) + drift(world, settings, "memory"))
+    history = run_with_memory(world, with_memory, settings, retriever)
+    episodes, memories, bad = native_logs(world, run_baseline(without, settings), history, settings)
+    planted = true_values(world, history, bad, settings)
+
+    if path is not None:
+        write_study(Path(path), {"episodes": episodes, "memories": memories}, planted)
+    return Simulation(episodes, memories, planted)

@@ -1,0 +1,69 @@
+"""The simulator's settings. Each field is a keyword of `simulate` and a flag of `tracekit simulate`."""
+
+import math
+import zlib
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from tracekit.core.errors import UsageError
+
+
+def _dial(default: float, low: float, high: float, meaning: str) -> Any:
+    return field(default=default, metadata={"low": low, "high": high, "help": meaning})
+
+
+@dataclass(frozen=True)
+class Dials:
+    """A study's design, then its faults. The defaults plant nothing. Scores are shares: 0.08 is 8 points."""
+
+    seed: int = _dial(0, 0, math.inf, "Seed of every random draw.")
+    tasks: int = _dial(200, 1, math.inf, "Tasks in the suite.")
+    runs: int = _dial(3, 1, math.inf, "Runs of each arm through each order.")
+    orders: int = _dial(1, 1, math.inf, "Task orders: the default one, then shuffles.")
+    topics: int = _dial(8, 1, math.inf, "Groups of tasks, which differ in difficulty.")
+    base_rate: float = _dial(0.55, 0.01, 0.99, "The baseline's expected score.")
+    spread: float = _dial(1.0, 0, 5, "SD of the tasks' ease in logits; topics make half of its variance.")
+    top_k: int = _dial(3, 0, math.inf, "Memories retrieved for each episode.")
+
+    gain: float = _dial(0.0, -1, 1, "What memory adds to the score, before the other faults.")
+    drift: float = _dial(0.0, 0, 0.25, "SD of a shift that lasts a whole run, in both arms.")
+    learning: float = _dial(0.0, -1, 1, "Rise of the memory arm's score from the stream's start to its end.")
+    order_effect: float = _dial(0.0, -1, 1, "What the memory arm gains in the default order alone.")
+    curriculum: float = _dial(0.0, -1, 1, "How far the default order runs easy to hard; -1 is hard to easy.")
+    leniency: float = _dial(0.0, 0, 1, "Chance that the agent passes its own failure.")
+    sensitivity: float = _dial(1.0, 0, 1, "Chance that the agent passes its own success.")
+    coupling: float = _dial(0.0, 0, 1, "Score lost when all retrieved memories are trusted and wrong.")
+    bad_memories: float = _dial(0.0, 0, 1, "Share of memories with a faulty text, such as a stored answer.")
+    harmful_memories: int = _dial(0, 0, math.inf, "Memories in each run that look sound and do harm.")
+    harm: float = _dial(0.3, 0, 1, "Score lost for each harmful memory retrieved.")
+    missing: float = _dial(0.0, 0, 0.99, "Share of episodes left out of the logs, at random.")
+
+    def __post_init__(self) -> None:
+        for dial in fields(self):
+            value, low, high = getattr(self, dial.name), dial.metadata["low"], dial.metadata["high"]
+            whole = dial.type is int
+            is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+            if not (is_number and low <= value <= high):
+                kind = "a whole number" if whole else "a number"
+                span = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
+                raise UsageError(f"{dial.name} is {value!r}; expected {kind} {span}.")
+            object.__setattr__(self, dial.name, int(value) if whole else float(value))
+        self._check_together()
+
+    def _check_together(self) -> None:
+        for level in (self.base_rate + self.gain, self.base_rate + self.gain + self.order_effect):
+            for end in (level - self.learning / 2, level + self.learning / 2):
+                if not 0 < end < 1:
+                    raise UsageError(
+                        f"base_rate, gain, order_effect and learning add up to a score of {end:.2f}, which "
+                        "is not between 0 and 1. They are shares: write 8 points as 0.08."
+                    )
+        if self.harmful_memories >= self.tasks:
+            raise UsageError(f"harmful_memories is {self.harmful_memories}; expected fewer than the tasks.")
+
+    def random(self, purpose: str) -> np.random.Generator:
+        """A stream for one purpose, so that turning or adding a dial leaves all other draws as they were."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])

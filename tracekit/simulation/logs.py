@@ -1,0 +1,67 @@
+"""What the agents did, as frames in the native format."""
+
+import numpy as np
+import polars as pl
+
+from tracekit.simulation.agent import EMPTY, History
+from tracekit.simulation.dials import Dials
+from tracekit.simulation.texts import SOUND, memory_texts, task_table
+from tracekit.simulation.world import Flags, World
+
+_RUN = ("suite", "arm", "order", "run")
+_EPISODE = (*_RUN, "position", "task", "group", "truth", "self_grade", "retrieved")
+_DETAIL = ("task_text", "output", "reference", "tokens")
+
+
+def native_logs(
+    world: World, baseline: Flags, history: History, dials: Dials
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The episodes, the memories, and the list of memories that have a planted fault."""
+    tasks = task_table(world.topic, dials)
+    learner = _arm("memory", world, tasks, history.truth, dials).with_columns(
+        self_grade=pl.Series(history.self_grade.ravel()), retrieved=_retrieved(history)
+    )
+    episodes = pl.concat([_arm("baseline", world, tasks, baseline, dials), learner], how="diagonal")
+    logged = dials.random("missing").random(episodes.height) >= dials.missing
+
+    written = learner.hstack(memory_texts(learner, dials)).with_columns(
+        memory_id=pl.format("m{}", "position"),
+        fault=pl.when(pl.col("position") < dials.harmful_memories).then(pl.lit("harmful")).otherwise("fault"),
+    )
+    return (
+        episodes.filter(pl.Series(logged)).select(*_EPISODE, *_DETAIL),
+        written.select(*_RUN, "memory_id", "position", "text", source_task="task", score="self_grade"),
+        written.filter(pl.col("fault") != SOUND).select("order", "run", "memory_id", "fault"),
+    )
+
+
+def _arm(arm: str, world: World, tasks: pl.DataFrame, truth: Flags, dials: Dials) -> pl.DataFrame:
+    run, position = np.divmod(np.arange(truth.size), dials.tasks)
+    tokens = dials.random(f"tokens of {arm}").lognormal(7.5, 0.3, truth.size)
+    return tasks[world.stream.ravel()].with_columns(
+        suite=pl.lit("simulated"),
+        arm=pl.lit(arm),
+        order=pl.Series(world.order_names).gather(world.order_of_run[run]),
+        run=pl.Series(run + 1).cast(pl.String),
+        position=pl.Series(position),
+        truth=pl.Series(truth.ravel().astype(float)),
+        # Every failure at a task gives the same wrong answer, so that no task looks ambiguous.
+        output=(pl.col("answer") + pl.Series(~truth.ravel()).cast(pl.Int64)).cast(pl.String),
+        reference=pl.col("answer").cast(pl.String),
+        tokens=pl.Series(tokens.astype(np.int64)),
+    )
+
+
+def _retrieved(history: History) -> pl.Series:
+    """For each episode, a list of the memories shown to it with their rewards."""
+    runs, tasks, slots = history.retrieved.shape
+    if not slots:
+        item = pl.Struct({"memory_id": pl.String, "score": pl.Float64})
+        return pl.repeat([], runs * tasks, dtype=pl.List(item), eager=True)
+    scores = history.self_grade[np.arange(runs)[:, None, None], history.retrieved]
+    shown = pl.DataFrame({"memory": history.retrieved.ravel(), "score": scores.ravel()}).select(
+        pl.when(pl.col("memory") != EMPTY).then(
+            pl.struct(memory_id=pl.format("m{}", "memory"), score="score")
+        )
+    )
+    return shown.to_series().reshape((runs * tasks, slots)).arr.to_list().list.drop_nulls()
