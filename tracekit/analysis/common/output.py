@@ -1,0 +1,172 @@
+"""Where an analysis writes its estimates, findings, skipped metrics and tables."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.suite import Suite
+from tracekit.core.notes import Level
+from tracekit.core.result import ESTIMATE_KEY, ESTIMATES, FINDING_KEY, FINDINGS, SKIPPED, Result
+from tracekit.core.tables import Columns
+from tracekit.stats.estimate import ALPHA, Estimate
+from tracekit.stats.multiplicity import Correction, adjust
+
+
+class Scope(TypedDict, total=False):
+    """What a row is about. What is left out means "over all of them"."""
+
+    arm: str | None
+    baseline: str | None
+    order: str | None
+    run: str | None
+    subject: str | None
+
+
+@dataclass(frozen=True)
+class Written:
+    """An estimate that has been written. `p_adjusted` is known once its whole family has been."""
+
+    cells: dict[str, Any]
+
+    @property
+    def p_adjusted(self) -> float:
+        """The corrected p-value, or NaN."""
+        return float(self.cells.get("p_adjusted", math.nan))
+
+    @property
+    def significant(self) -> bool:
+        """Whether the test survives the correction."""
+        return self.p_adjusted < ALPHA
+
+
+class Ledger:
+    """The rows of one analysis over all suites and slices."""
+
+    def __init__(self, analysis: str) -> None:
+        self.analysis = analysis
+        self.rows: dict[str, list[dict[str, Any]]] = {"estimates": [], "findings": [], "skipped": []}
+        self.frames: dict[str, list[pl.DataFrame]] = {"estimates": [], "findings": [], "skipped": []}
+        self.tables: dict[str, list[pl.DataFrame]] = {}
+        self.families: dict[tuple[Correction, tuple[object, ...]], list[dict[str, Any]]] = {}
+        self.waiting: list[Callable[[], None]] = []
+
+    def result(self) -> Result:
+        """Correct each family of tests, word the findings that waited for that, and sort."""
+        for (correction, _), family in self.families.items():
+            for cells, p in zip(family, adjust(np.array([c["p"] for c in family]), correction), strict=True):
+                cells["p_adjusted"] = float(p)
+        for conclude in self.waiting:
+            conclude()
+        numbers = pl.col(pl.Float64)
+        estimates = self._frame("estimates", ESTIMATES).with_columns(
+            pl.when(numbers.is_finite()).then(numbers)
+        )
+        findings = self._frame("findings", FINDINGS)
+        for frame, key in ((estimates, ESTIMATE_KEY), (findings, FINDING_KEY)):
+            if (twice := frame.filter(frame.select(key).is_duplicated())).height:
+                raise AssertionError(f"{self.analysis} wrote this row twice: {twice.row(0, named=True)}")
+        tables = {
+            name: pl.concat(parts, how="diagonal_relaxed").fill_nan(None)
+            for name, parts in self.tables.items()
+        }
+        return Result(
+            estimates, findings, self._frame("skipped", SKIPPED).unique(maintain_order=True), tables
+        )
+
+    def _frame(self, kind: str, columns: Columns) -> pl.DataFrame:
+        frame = pl.concat(
+            [pl.DataFrame(self.rows[kind], schema=columns), *self.frames[kind]], how="diagonal_relaxed"
+        )
+        typed = frame.select(pl.col(name).cast(dtype) for name, dtype in columns.items())
+        return typed.sort("suite", "by", "slice", maintain_order=True)
+
+
+class Output:
+    """The part of a Ledger that one suite or slice writes."""
+
+    def __init__(self, ledger: Ledger, suite: Suite) -> None:
+        self._ledger = ledger
+        self._place = {"suite": suite.name, "by": suite.by, "slice": suite.slice}
+        self._head = {"analysis": ledger.analysis, **self._place}
+
+    def estimate(
+        self,
+        metric: str,
+        estimate: Estimate | float,
+        *,
+        n: int,
+        method: str,
+        correction: Correction = "fdr",
+        family: object = None,
+        **scope: Unpack[Scope],
+    ) -> Written:
+        """Write one number.
+
+        Its p-value is corrected along with the suite's others of this metric, `family` and grain (overall,
+        by order, by run). All slices of `by` make one family, apart from the rows of the whole suite.
+        """
+        found = estimate if isinstance(estimate, Estimate) else Estimate(estimate)
+        numbers = {name: float(getattr(found, name)) for name in ("value", "low", "high", "p")}
+        cells = {**self._head, "metric": metric, **scope, **numbers, "n": int(n), "method": method}
+        self._ledger.rows["estimates"].append(cells)
+        if not math.isnan(found.p):
+            grain = tuple(cells.get(name) is None for name in ("arm", "order", "run", "by"))
+            self._ledger.families.setdefault(
+                (correction, (metric, cells["suite"], grain, family)), []
+            ).append(cells)
+        return Written(cells)
+
+    def finding(
+        self,
+        code: str,
+        level: Level,
+        message: str | Callable[[], str],
+        *,
+        evidence: Written | None = None,
+        **scope: Unpack[Scope],
+    ) -> None:
+        """Write a finding; with `evidence`, only if that test survives its correction.
+
+        A message is a whole sentence that names the arm and not the suite. Pass a function to quote
+        `evidence.p_adjusted`.
+        """
+
+        def write() -> None:
+            if evidence is None or evidence.significant:
+                text = message if isinstance(message, str) else message()
+                cells = {**self._head, "code": code, **scope, "level": level, "message": text}
+                self._ledger.rows["findings"].append(cells)
+
+        self.once_corrected(write)
+
+    def once_corrected(self, conclude: Callable[[], None]) -> None:
+        """Call this when every `p_adjusted` is known. It may write findings."""
+        self._ledger.waiting.append(conclude)
+
+    def skip(self, metrics: str | Sequence[str], needs: str, *, arm: str | None = None) -> None:
+        """Say what to log, run or pass to get these metrics. `needs` completes "It needs ..."."""
+        for metric in [metrics] if isinstance(metrics, str) else metrics:
+            self._ledger.rows["skipped"].append({**self._head, "metric": metric, "arm": arm, "needs": needs})
+
+    def estimates(self, frame: pl.DataFrame) -> None:
+        """Write many estimates at once, with their own `p_adjusted`. Absent columns are null."""
+        self._ledger.frames["estimates"].append(_labelled(frame, self._head))
+
+    def findings(self, frame: pl.DataFrame) -> None:
+        """Write many findings at once. Absent columns are null."""
+        self._ledger.frames["findings"].append(_labelled(frame, self._head))
+
+    def table(self, name: str, frame: pl.DataFrame) -> None:
+        """Add rows to a curve or listing, whose name no other analysis uses."""
+        self._ledger.tables.setdefault(name, []).append(_labelled(frame, self._place))
+
+
+def _labelled(frame: pl.DataFrame, labels: Mapping[str, str | None]) -> pl.DataFrame:
+    head = [
+        pl.Series(name, [value], pl.String).new_from_index(0, frame.height) for name, value in labels.items()
+    ]
+    return pl.DataFrame([*head, *frame.get_columns()])

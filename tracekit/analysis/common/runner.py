@@ -1,0 +1,90 @@
+"""Runs an analysis over every suite and slice of a study."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.options import Options
+from tracekit.analysis.common.output import Ledger, Output
+from tracekit.analysis.common.selection import Selection
+from tracekit.core.errors import UsageError
+from tracekit.core.result import FINDINGS, Result, merge
+from tracekit.store.study import Study
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One question.
+
+    `analyse(suite, out, **own)` answers it for one suite or slice; `options` names its own keywords.
+    `codes` gives, for each finding, the metrics that decide it. A gate on a code is refused unless one of
+    them was estimated; a code with no metrics is decided whenever the analysis estimates anything.
+    """
+
+    name: str
+    analyse: Callable[..., None]
+    codes: Mapping[str, tuple[str, ...]]
+    options: tuple[str, ...] = ()
+
+
+def run(analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any]) -> Result:
+    """Check the options, run each analysis and merge what they wrote."""
+    if not isinstance(study, Study):
+        raise UsageError(f"Expected a Study, not {type(study).__name__}. Pass it to tracekit.load first.")
+    owned = {name for analysis in analyses for name in analysis.options}
+    selection = Selection(study, Options.parse({k: v for k, v in given.items() if k not in owned}))
+    parts = [part for suite in selection.suites for part in (suite, *suite.slices())]
+    results = [_preamble(selection)]
+    for analysis in analyses:
+        own = {name: given[name] for name in analysis.options if given.get(name) is not None}
+        ledger = Ledger(analysis.name)
+        for part in parts:
+            analysis.analyse(part, Output(ledger, part), **own)
+        results.append(ledger.result())
+    return merge(results)
+
+
+_ARMS = {
+    **dict.fromkeys(("suite", "by", "slice", "arm", "baseline"), pl.String),
+    "is_baseline": pl.Boolean,
+    **dict.fromkeys(("runs", "orders", "tasks", "episodes"), pl.Int64),
+    "unit_scale": pl.Boolean,
+    **dict.fromkeys(("updates", "signal"), pl.String),
+}
+
+
+def _preamble(selection: Selection) -> Result:
+    """What every Result carries: the warnings from reading, and a table of the arms."""
+    messages: dict[tuple[str, str, str], list[str]] = {}
+    for note in sorted(set(selection.study.notes)):
+        if note.level != "info":
+            messages.setdefault((note.code, note.source, note.level), []).append(note.message)
+    findings = [
+        {
+            "analysis": "ingest",
+            "code": code,
+            "subject": source or None,
+            "level": level,
+            "message": " ".join(said),
+        }
+        for (code, source, level), said in messages.items()
+    ]
+    arms = []
+    for suite in selection.suites:
+        about = {name: suite.runs[name].to_numpy() for name in ("order", "updates", "signal")}
+        for arm in sorted(set(suite.run_arms), key=str):
+            runs = suite.run_arms == arm
+            tasks = suite.task_index[runs[suite.run_index]]
+            orders, updates, signal = (sorted(set(values[runs]) - {None}) for values in about.values())
+            place = (suite.name, None, None, arm, suite.baselines.get(arm), arm in suite.baseline_arms)
+            sizes = (int(runs.sum()), len(orders), np.count_nonzero(np.bincount(tasks)), tasks.size)
+            arms.append(
+                (*place, *sizes, suite.unit_scale(), ", ".join(updates) or None, ", ".join(signal) or None)
+            )
+    return Result(
+        findings=pl.DataFrame(findings, schema=FINDINGS),
+        tables={"arms": pl.DataFrame(arms, schema=_ARMS, orient="row")},
+    )

@@ -1,0 +1,189 @@
+"""An arm's outcomes as a table of runs by tasks, under the attempt budget and the missing policy."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracekit.analysis.common.options import Missing
+from tracekit.analysis.common.suite import Suite
+from tracekit.core.errors import UsageError
+from tracekit.stats import twoway
+from tracekit.stats.contrast import Term
+from tracekit.stats.estimate import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`values` has a row for each entry of `runs` and a column for each of `tasks`; NaN is unknown.
+
+    `runs` and `tasks` index `suite.runs` and `suite.tasks`, as in `suite.positions[np.ix_(runs, tasks)]`.
+    Where truth was labelled on a weighted sample, `weighted` is set and the values are linearised: their
+    mean is the weighted mean and their spread its error, but a single cell is not an outcome.
+    """
+
+    values: Floats
+    runs: Ints
+    tasks: Ints
+    orders: tuple[str | None, ...]
+    weighted: bool = False
+
+    def of_runs(self, kept: NDArray[np.bool_]) -> Self:
+        """Only these rows."""
+        orders = tuple(order for order, keep in zip(self.orders, kept, strict=True) if keep)
+        return replace(self, values=self.values[kept], runs=self.runs[kept], orders=orders)
+
+    def of_order(self, order: str) -> Self:
+        """Only the runs of one order, and the tasks that they scored."""
+        return self.of_runs(np.array([label == order for label in self.orders], dtype=bool)).scored()
+
+    def on(self, tasks: Ints) -> Self:
+        """Only these tasks, which must be among its own, and the runs that scored any of them."""
+        cut = replace(self, values=self.values[:, np.searchsorted(self.tasks, tasks)], tasks=tasks)
+        return cut.of_runs(~np.isnan(cut.values).all(axis=1))
+
+    def scored(self) -> Self:
+        """Without the runs and tasks that have no score."""
+        return self.on(self.tasks[~np.isnan(self.values).all(axis=0)])
+
+    @property
+    def named_orders(self) -> list[str]:
+        """The distinct orders of its runs."""
+        return sorted({order for order in self.orders if order is not None})
+
+    @property
+    def mean(self) -> float:
+        """The mean over task means."""
+        return float(twoway.column_means(self.values).mean())
+
+    @property
+    def order_replicates(self) -> Ints | None:
+        """With three or more orders that have repeats, each run's order as a number."""
+        if None in self.orders or sum(runs > 1 for runs in Counter(self.orders).values()) < 3:
+            return None
+        return np.unique(np.array(self.orders), return_inverse=True)[1]
+
+    def term(self, sign: float = 1.0, values: Floats | None = None) -> Term:
+        """This table, or other values of the same cells, as part of a contrast."""
+        return Term(self.values if values is None else values, sign, self.order_replicates)
+
+    def passes(self, mark: float) -> Floats:
+        """1 for a pass, 0 for a failure, NaN for unknown."""
+        return np.where(np.isnan(self.values), np.nan, self.values >= mark)
+
+
+def shared(one: Scores, other: Scores) -> tuple[Scores, Scores]:
+    """Two tables over the tasks that both have."""
+    tasks = np.intersect1d(one.tasks, other.tasks, assume_unique=True)
+    return one.on(tasks), other.on(tasks)
+
+
+def clusters_of(suite: Suite, table: Scores) -> Ints | None:
+    """The `clusters` of a contrast over a table's tasks."""
+    return None if suite.clusters is None else suite.clusters[table.tasks]
+
+
+def scores(
+    suite: Suite,
+    arm: str,
+    *,
+    attempt: int | None = None,
+    missing: Missing | None = None,
+    heldout: bool = False,
+) -> Scores:
+    """Truth at each task's last attempt up to `attempt`, so that solved tasks are carried forward.
+
+    `attempt` and `missing` default to the call's options. Runs and tasks with no score are left out.
+    """
+    chosen = episodes_of(suite, arm, attempt, heldout=heldout)
+    layout, cells = _layout(suite, chosen, heldout)
+    # Episodes are sorted by attempt within a run, so a cell's highest row is its last attempt.
+    last = np.full(layout.values.shape, -1)
+    np.maximum.at(last, cells, chosen)
+    values = np.where(last >= 0, suite.numbers("truth")[last], np.nan)
+    weights = np.where(np.isnan(values), 0.0, np.nan_to_num(suite.numbers("weight")[last], nan=1.0))
+    weighted = bool(((weights != 0) & (weights != 1)).any())
+    if weighted:
+        values = _linearised(values, weights, last >= 0)
+    if (missing or suite.options.missing) == "fail" and not np.isnan(values).all():
+        values = np.nan_to_num(values, nan=_failing_score(suite))
+    return replace(layout, values=values, weighted=weighted).scored()
+
+
+def totals(suite: Suite, arm: str, field: str, *, attempt: int | None = None) -> Scores:
+    """A cost summed over each task's attempts up to `attempt`. Unknown if any attempt's is."""
+    chosen = episodes_of(suite, arm, attempt)
+    layout, cells = _layout(suite, chosen, heldout=False)
+    layout.values[cells] = 0.0
+    np.add.at(layout.values, cells, suite.numbers(field)[chosen])
+    return layout.scored()
+
+
+def episodes_of(suite: Suite, arm: str, attempt: int | None = None, *, heldout: bool = False) -> Ints:
+    """The indices of an arm's episodes in one split, up to an attempt."""
+    kept = (suite.run_arms == arm)[suite.run_index] & (suite.in_stream != heldout)
+    attempt = suite.options.attempt if attempt is None else attempt
+    if attempt is not None:
+        kept &= suite.numbers("attempt") <= attempt
+    return np.flatnonzero(kept)
+
+
+def planned_tasks(suite: Suite, *, heldout: bool = False) -> Ints:
+    """Every task that any run met in one split."""
+    return np.flatnonzero(np.bincount(suite.task_index[suite.in_stream != heldout]))
+
+
+def last_attempt(suite: Suite, arm: str) -> int:
+    """The highest attempt that an arm made in the whole suite."""
+    whole = suite.whole
+    mine = (whole.run_arms == arm)[whole.run_index] & whole.in_stream
+    return int(whole.numbers("attempt")[mine].max(initial=0))
+
+
+def shared_budget(suite: Suite, *arms: str) -> int:
+    """The largest attempt that all these arms had, unless the call names one.
+
+    An arm that ended with every task solved had no need of more attempts, so it sets no limit.
+    """
+    if suite.options.attempt is not None:
+        return suite.options.attempt
+    budgets = {arm: last_attempt(suite, arm) for arm in arms}
+    most, mark = max(budgets.values()), suite.pass_mark()
+
+    def stopped_short(arm: str) -> bool:
+        ended = scores(suite.whole, arm, missing="drop").values
+        return mark is None or not ended.size or not (ended >= mark).all()
+
+    return min(budget for arm, budget in budgets.items() if budget == most or stopped_short(arm))
+
+
+def _layout(suite: Suite, chosen: Ints, heldout: bool) -> tuple[Scores, tuple[Any, Any]]:
+    """An empty table for these episodes, and the cell of each."""
+    runs = np.flatnonzero(np.bincount(suite.run_index[chosen]))
+    tasks = planned_tasks(suite, heldout=heldout)
+    cells = np.searchsorted(runs, suite.run_index[chosen]), np.searchsorted(tasks, suite.task_index[chosen])
+    labels = suite.runs["order"].to_list()
+    empty = np.full((runs.size, tasks.size), np.nan)
+    return Scores(empty, runs, tasks, tuple(labels[run] for run in runs)), cells
+
+
+def _linearised(values: Floats, weights: Floats, logged: NDArray[np.bool_]) -> Floats:
+    """Pseudo-outcomes for every logged cell, from Hájek's weighted mean of the labelled ones."""
+    per_task = np.maximum(logged.sum(axis=0), 1)
+    share = weights / per_task
+    mean = np.nansum(share * values) / share.sum()
+    scale = logged.any(axis=0).sum() / share.sum()
+    return np.where(logged, mean + scale * weights * np.nan_to_num(values - mean), np.nan)
+
+
+def _failing_score(suite: Suite) -> float:
+    if suite.options.missing_value is not None:
+        return suite.options.missing_value
+    if not suite.unit_scale():
+        raise UsageError(
+            f'Truth in suite "{suite.name}" is not on a scale of 0 to 1, so --missing fail has no score to '
+            "give. Name one with --missing-value."
+        )
+    return 0.0

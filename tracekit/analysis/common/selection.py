@@ -1,0 +1,98 @@
+"""A study cut into suites, with the options checked against it. Columns are read once, when first needed."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.design import resolve_baselines
+from tracekit.analysis.common.options import Options
+from tracekit.analysis.common.suite import Suite
+from tracekit.core import wording
+from tracekit.core.errors import UsageError
+from tracekit.core.tables import IDENTITY
+from tracekit.store.study import Study
+
+
+class Selection:
+    """What the analyses of one call share."""
+
+    def __init__(self, study: Study, options: Options) -> None:
+        self.study = study
+        self.options = options
+        self.runs = study.runs.sort(IDENTITY)
+        self.episode_fields = study.scan("episodes").collect_schema()
+        self._columns: dict[str, pl.Series] = {}
+        self._tables: dict[tuple[str, ...], tuple[pl.DataFrame, dict[str, pl.DataFrame]]] = {}
+        self._check_names()
+
+    def column(self, name: str) -> pl.Series:
+        """One column of all episodes, in the store's row order."""
+        if name not in self._columns:
+            self._columns[name] = self.study.scan("episodes").select(name).collect().to_series().rechunk()
+        return self._columns[name]
+
+    def table(self, name: str, columns: tuple[str, ...], suite: str) -> pl.DataFrame:
+        """Some columns of another table, for one suite."""
+        if (name, *columns) not in self._tables:
+            whole = self.study.scan(name).select("suite", *columns).collect()
+            parts = whole.partition_by("suite", as_dict=True, include_key=False)
+            self._tables[name, *columns] = whole.clear().drop("suite"), {k[0]: v for k, v in parts.items()}
+        empty, by_suite = self._tables[name, *columns]
+        return by_suite.get(suite, empty)
+
+    @cached_property
+    def suites(self) -> list[Suite]:
+        """Each suite, narrowed to the arms asked for and their baselines."""
+        return list(self._suites())
+
+    def _suites(self) -> Iterator[Suite]:
+        index = self._index()
+        run_of, row_of = (index[name].to_numpy().astype(np.int64) for name in ("run", "row"))
+        first = 0
+        for runs in self.runs.partition_by("suite"):
+            start, stop = np.searchsorted(run_of, (first, first + runs.height))
+            baselines = resolve_baselines(runs, self.options.baseline)
+            whole = Suite.build(self, runs, row_of[start:stop], run_of[start:stop] - first, baselines)
+            first += runs.height
+            if not self.options.arm:
+                yield whole
+            elif chosen := [arm for arm in self.options.arm if arm in baselines]:
+                yield whole.narrowed(chosen)
+
+    def _index(self) -> pl.DataFrame:
+        """Episodes in an order that the order of the files cannot change."""
+        keys = pl.Enum(self.runs["run_key"])
+        return (
+            self.study.scan("episodes")
+            .select(pl.col("run_key").cast(keys).to_physical().alias("run"), "attempt", "position", "task")
+            .with_row_index("row")
+            .sort("run", "attempt", "position", "task", nulls_last=True)
+            .select("run", "row")
+            .collect()
+        )
+
+    def _check_names(self) -> None:
+        options = self.options
+        arms = self.runs["arm"].drop_nulls().unique().sort().to_list()
+        for flag, name in (("--baseline", options.baseline), *(("--arm", arm) for arm in options.arm)):
+            if name is not None and name not in arms:
+                raise UsageError(f'{flag} names "{name}", but the arms are {wording.names(arms, 30)}.')
+        fields = [
+            *self.episode_fields,
+            *(name for name in self.runs.columns if name not in self.episode_fields),
+        ]
+        for flag, name in (("--by", options.by), ("--cluster", options.cluster)):
+            if name is None:
+                continue
+            if name not in fields:
+                raise UsageError(f'{flag} names "{name}", but the fields are {wording.names(fields, 60)}.')
+            values = self.runs[name] if name in self.runs.columns else self.column(name)
+            if values.dtype.is_nested() or (values.null_count() == values.len() and name != "order"):
+                raise UsageError(f'{flag} names "{name}", which holds no plain values. Choose another field.')
+        if marked := set(options.pass_mark) - {"truth", "self_grade"}:
+            grades = set(self.study.scan("grades").select("name").unique().collect().to_series())
+            if unknown := sorted(marked - grades - {f"grade.{name}" for name in grades}):
+                known = wording.names(["truth", "self_grade", *sorted(grades)], 30)
+                raise UsageError(f'--pass-mark names "{unknown[0]}", but the scores are {known}.')

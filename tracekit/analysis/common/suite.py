@@ -1,0 +1,198 @@
+"""One suite, or one slice of it: what an analysis is handed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tracekit.analysis.common.design import label_orders
+from tracekit.analysis.common.options import Options
+from tracekit.core.errors import UsageError
+from tracekit.core.tables import EPISODE_KEY
+from tracekit.stats.estimate import Floats, Ints
+
+if TYPE_CHECKING:
+    from tracekit.analysis.common.selection import Selection
+
+NO_VALUE = "(no value)"
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    """Episodes sorted by run, attempt and position, with the runs that they belong to.
+
+    `runs` is the store's table with `order` derived where the log names none (`order_logged` says which).
+    `rows`, `run_index` and `task_index` have one entry per episode, and index the study's episodes,
+    `runs` and `tasks`. A slice keeps the whole suite's `runs` and `tasks`, so indices mean the same in both.
+    """
+
+    selection: Selection
+    name: str
+    runs: pl.DataFrame
+    tasks: pl.Series
+    rows: Ints
+    run_index: Ints
+    task_index: Ints
+    baselines: Mapping[str, str | None]
+    by: str | None = None
+    slice: str | None = None
+    parent: Suite | None = None
+
+    @classmethod
+    def build(
+        cls,
+        selection: Selection,
+        runs: pl.DataFrame,
+        rows: Ints,
+        run_index: Ints,
+        baselines: Mapping[str, str | None],
+    ) -> Suite:
+        """Number the tasks and name the orders."""
+        task = selection.column("task").gather(rows)
+        tasks = task.unique().sort()
+        task_index = task.cast(pl.Enum(tasks)).to_physical().to_numpy().astype(np.int64)
+        runs = runs.hstack([runs["order"].is_not_null().alias("order_logged")])
+        suite = cls(selection, runs["suite"][0], runs, tasks, rows, run_index, task_index, baselines)
+        if runs["order"].has_nulls():
+            placed = {run: row for run, row in enumerate(suite.positions) if not np.isnan(row).all()}
+            labels = pl.Series("order", label_orders(runs["order"].to_list(), placed), pl.String)
+            suite = replace(suite, runs=runs.with_columns(labels))
+        return suite
+
+    @property
+    def options(self) -> Options:
+        """The options of this call."""
+        return self.selection.options
+
+    @property
+    def whole(self) -> Suite:
+        """The suite that this is a slice of, or itself."""
+        return self.parent or self
+
+    @cached_property
+    def run_arms(self) -> NDArray[Any]:
+        """The arm of each row of `runs`."""
+        return np.array(self.runs["arm"].to_list(), dtype=object)
+
+    @cached_property
+    def arms(self) -> list[str]:
+        """The arms that have episodes here, sorted."""
+        present = np.bincount(self.run_index, minlength=self.runs.height) > 0
+        return sorted(set(self.run_arms[present]))
+
+    @cached_property
+    def baseline_arms(self) -> list[str]:
+        """The arms here that are another's baseline, or that `baseline` names."""
+        serving = {*self.baselines.values(), self.options.baseline}
+        return [arm for arm in self.arms if arm in serving]
+
+    def column(self, name: str) -> pl.Series:
+        """One field for each episode, be it the episode's own or its run's."""
+        if name in self.runs.columns and not name.startswith("source_"):
+            return self.runs[name].gather(self.run_index)
+        return self.selection.column(name).gather(self.rows)
+
+    def numbers(self, name: str) -> Floats:
+        """A numeric field for each episode, with NaN for null."""
+        if name not in self._numbers:
+            self._numbers[name] = self.column(name).cast(pl.Float64).to_numpy()
+        return self._numbers[name]
+
+    @cached_property
+    def _numbers(self) -> dict[str, Floats]:
+        return {}
+
+    def episodes(self, *columns: str) -> pl.DataFrame:
+        """These fields of every episode: all attempts, and both splits unless you filter on `split`."""
+        return pl.DataFrame([self.column(name) for name in columns])
+
+    def table(self, name: str, *columns: str) -> pl.DataFrame:
+        """Columns of `memories`, or of `grades`, `retrievals` or `steps`, whose rows follow the slice.
+
+        `run_key` comes first, then `task` and `attempt` where the table has them. Rows are in logged order
+        within a run; sort before anything that the order of runs could change.
+        """
+        key = ("run_key",) if name == "memories" else EPISODE_KEY
+        frame = self.selection.table(name, tuple(dict.fromkeys((*key, *columns))), self.name)
+        if self.parent is not None and name != "memories":
+            return frame.join(self.episodes(*key), on=key, how="semi", maintain_order="left")
+        if self.options.arm:
+            return frame.filter(pl.col("run_key").is_in(self.runs["run_key"].implode()))
+        return frame
+
+    @cached_property
+    def in_stream(self) -> NDArray[np.bool_]:
+        """Which episodes are not held out."""
+        return self.column("split").ne_missing("heldout").to_numpy()
+
+    @cached_property
+    def positions(self) -> Floats:
+        """Runs by tasks: where in its stream each run first met each task, else NaN."""
+        table = np.full((self.runs.height, self.tasks.len()), np.nan)
+        stream = self.in_stream
+        np.fmin.at(table, (self.run_index[stream], self.task_index[stream]), self.numbers("position")[stream])
+        return table
+
+    def unit_scale(self, field: str = "truth") -> bool:
+        """Whether every score of this field in the whole suite lies in 0 to 1."""
+        values = self.whole.numbers(field)
+        return not bool((values < 0).any() or (values > 1).any())
+
+    def pass_mark(self, field: str = "truth") -> float | None:
+        """The least passing score of `truth` or `self_grade`; None on a scale that has no default."""
+        return self.options.pass_mark.get(field, 0.5 if self.unit_scale(field) else None)
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        """With `cluster`, the group number of each task. A task with no value is a group of its own."""
+        field = self.options.cluster
+        if field is None or self.parent is not None:
+            return self.parent.clusters if self.parent else None
+        values = self.column(field).cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        groups = np.zeros(self.tasks.len(), dtype=np.int64)
+        np.maximum.at(groups, self.task_index, values)
+        if (clash := (values > 0) & (values != groups[self.task_index])).any():
+            raise UsageError(
+                f'--cluster {field}: task "{self.tasks[int(self.task_index[clash][0])]}" of suite '
+                f'"{self.name}" has more than one value. Choose a field that is constant for a task.'
+            )
+        return np.where(groups > 0, groups, groups.max(initial=0) + 1 + np.arange(groups.size))
+
+    def narrowed(self, arms: Sequence[str]) -> Suite:
+        """Only these arms and their baselines. The suite's list of tasks stays."""
+        baselines = {self.baselines[arm]: None for arm in arms} | {arm: self.baselines[arm] for arm in arms}
+        kept = np.array([arm in baselines for arm in self.run_arms])
+        return replace(
+            self._where(kept[self.run_index]),
+            runs=self.runs.filter(kept),
+            run_index=(np.cumsum(kept) - 1)[self.run_index[kept[self.run_index]]],
+            baselines={arm: base for arm, base in baselines.items() if arm is not None},
+        )
+
+    def slices(self) -> Iterator[Suite]:
+        """One slice for each value of `by`. A slice by a field of whole arms keeps their baselines."""
+        field = self.options.by
+        if field is None:
+            return
+        values = self.column(field).cast(pl.String).fill_null(NO_VALUE)
+        of_arms = field in ("arm", "model", "grader_model", "updates", "signal")
+        for value in values.unique().sort():
+            inside = (values == value).to_numpy()
+            baselines = self.baselines
+            if of_arms:
+                arms = set(self.run_arms[np.unique(self.run_index[inside])])
+                outside = {self.baselines[arm] for arm in arms} - arms
+                inside = inside | np.array([arm in outside for arm in self.run_arms])[self.run_index]
+                baselines = {arm: base if arm in arms else None for arm, base in baselines.items()}
+            yield replace(self._where(inside), baselines=baselines, by=field, slice=value, parent=self)
+
+    def _where(self, kept: NDArray[np.bool_]) -> Suite:
+        return replace(
+            self, rows=self.rows[kept], run_index=self.run_index[kept], task_index=self.task_index[kept]
+        )
