@@ -5,26 +5,50 @@ matplotlib and Jinja load only when a figure or a page is asked for.
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
 from tracekit.core.wording import names
-from tracekit.render.sections import ORDER, section_for
-from tracekit.render.view import View
+from tracekit.render.files import check_path, save
+from tracekit.render.outline import suites, views
+from tracekit.render.sections import section_for
+from tracekit.render.terminal import text, verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+__all__ = ["check_path", "notebook", "plot", "save", "text", "verdict"]
+
+
+def notebook(result: Result) -> str:
+    """A piece of HTML for a notebook's cell: no scripts, and styles that touch nothing else."""
+    from tracekit.render.page import fragment
+
+    return fragment(result)
+
 
 def plot(
     result: Result, name: str | None = None, *, suite: str | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Draw the main figure, or the one named."""
+    """Draw the main figure, or the one named. With several suites, `suite` must name one."""
     from tracekit.render.canvas import draw
 
-    views = [View(result, analysis, suite or result.estimates["suite"][0]) for analysis in ORDER]
-    charts = {c.name: (c, v) for v in views for c in section_for(v.analysis).charts if c.when(v)}
+    known = sorted(name for name in suites(result) if name is not None)
+    if suite is None and len(known) > 1:
+        raise UsageError(f"A figure shows one suite. Pass suite= with one of {names(known)}.")
+    if suite is not None and suite not in known:
+        raise UsageError(f'There is no suite "{suite}" in this result. It has {names(known) or "none"}.')
+    chosen = suite if suite is not None else next(iter(known), None)
+    charts = {
+        chart.name: (chart, view)
+        for view in views(result, chosen)
+        for chart in section_for(view.analysis).charts
+        if chart.when(view)
+    }
+    if not charts:
+        raise UsageError("This result has nothing to draw. Its `skipped` table says what the logs lack.")
+    if name is not None and name not in charts:
+        raise UsageError(f'There is no figure "{name}" in this result. It has {names(charts, 40)}.')
     return draw(*charts[name or next(iter(charts))], ax)

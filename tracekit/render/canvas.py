@@ -95,4 +95,6 @@ def svg(chart: Chart, view: View) -> tuple[str, str]:
     drawing = drawing[drawing.index("<svg") :]
     # Groups are numbered from 1 in every figure, and nothing refers to them.
     drawing = re.sub(r'<g id="[^"]*"', "<g", drawing)
+    # Its style rule would apply to the whole page, so the page's style sheet has it instead.
+    drawing = re.sub(r"<style.*?</style>", "", drawing, count=1, flags=re.DOTALL)
     return figure.get_suptitle().replace("\n", " "), re.sub(r">\s*\n\s*<", "><", drawing)

@@ -31,3 +31,13 @@ def label(name: object, most: int = 40) -> str:
         return text
     head = (most - 1) // 2
     return text[:head] + "…" + text[len(text) - (most - 1 - head) :]
+
+
+def split_code(text: str) -> list[tuple[str, bool]]:
+    """The pieces of a sentence, each with whether it stood between backticks.
+
+    >>> split_code("See `tracekit plan`.")
+    [('See ', False), ('tracekit plan', True), ('.', False)]
+    """
+    pieces = re.split(r"(?<!`)`([^`]+)`(?!`)", plain(text))
+    return [(piece, index % 2 == 1) for index, piece in enumerate(pieces)]

@@ -1,0 +1,213 @@
+"""What a report holds and in what order, before it is put in any one format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tracekit.core.result import Result
+from tracekit.core.wording import count, names
+from tracekit.render.numbers import Cell, Column, Table, cut_short, estimate_tables, listing_tables, show
+from tracekit.render.safe import plain
+from tracekit.render.section import Section
+from tracekit.render.sections import ORDER, section_for
+from tracekit.render.view import View, matching
+
+# Both from the most to the least important.
+OUTCOMES = ("harms", "improves", "inconclusive", "unreplicated")
+LEVELS = ("problem", "warning", "info")
+READING = "ingest"
+_MOST_SKIPS = 40
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How much an output holds. Whatever is cut is counted where it is cut."""
+
+    suites: int
+    rows: int
+    messages: int
+    # Of a table, in characters.
+    width: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The findings that share a code."""
+
+    code: str
+    level: str
+    messages: Sequence[str]
+    total: int
+
+    @property
+    def rest(self) -> str:
+        left = self.total - len(self.messages)
+        return f"And {left:,} more. The JSON output has them all." if left else ""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One section, filled in for one suite."""
+
+    section: Section
+    view: View
+    lead: str
+    findings: Sequence[Findings]
+    tables: Sequence[Table]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Everything in one analysis that waits for the same thing."""
+
+    title: str
+    what: str
+    where: str
+    needs: str
+
+
+def rank(column: str, order: Sequence[str]) -> pl.Expr:
+    """Where each value stands in `order`; others come last."""
+    places = {name: place for place, name in enumerate(order)}
+    return pl.col(column).replace_strict(places, default=len(order), return_dtype=pl.Int64)
+
+
+def comparisons(result: Result) -> pl.DataFrame:
+    """Each arm's overall outcome with its gain, the most important first."""
+    overall = {"analysis": "compare", "by": None, "order": None}
+    outcomes = matching(result.findings, **overall).filter(pl.col("code").is_in(OUTCOMES))
+    gains = matching(result.estimates, **overall, metric="gain", run=None, subject=None)
+    gains = gains.select("suite", "arm", "value", "low", "high", "p", "p_adjusted")
+    joined = outcomes.join(gains, on=["suite", "arm"], how="left", nulls_equal=True)
+    return joined.sort(rank("code", OUTCOMES), "p", "suite", "arm", nulls_last=True)
+
+
+def suites(result: Result) -> list[str | None]:
+    """The suites that have something to show, those with a clear outcome or a problem first."""
+    findings = result.findings.filter(pl.col("analysis") != READING)
+    weight = rank("code", OUTCOMES[:2]) + rank("level", LEVELS) * (~pl.col("code").is_in(OUTCOMES[:2]))
+    weights = pl.concat(
+        [
+            findings.select("suite", weight=weight),
+            result.estimates.select("suite", weight=pl.lit(len(LEVELS) + 1, pl.Int64)),
+        ]
+    )
+    return weights.group_by("suite").min().sort("weight", "suite")["suite"].to_list()
+
+
+def analyses(*frames: pl.DataFrame) -> list[str]:
+    """The analyses that these frames name, in the order of the report."""
+    named = {name for frame in frames for name in frame["analysis"].unique()} - {READING}
+    return [name for name in ORDER if name in named] + sorted(named - set(ORDER))
+
+
+def views(result: Result, suite: str | None) -> list[View]:
+    """The suite's analyses that gave an estimate or a finding."""
+    own = (matching(frame, suite=suite) for frame in (result.estimates, result.findings))
+    return [View(result, analysis, suite) for analysis in analyses(*own)]
+
+
+def parts(result: Result, suite: str | None, limits: Limits) -> list[Part]:
+    """The suite's sections."""
+    made = []
+    for view in views(result, suite):
+        section = section_for(view.analysis)
+        tables = estimate_tables(view, section, most=limits.rows, width=limits.width)
+        for listing in section.listings:
+            tables += listing_tables(view, listing, most=limits.rows)
+        found = grouped(view.findings, limits.messages)
+        made.append(Part(section, view, plain(section.lead(view)), found, tables))
+    return made
+
+
+def grouped(findings: pl.DataFrame, most: int) -> list[Findings]:
+    """Findings by code: outcomes first, then by level, and those of `--by` after the overall ones."""
+    sliced = pl.col("by").is_not_null()
+    message = pl.when(sliced).then(pl.format("[{} = {}] {}", "by", pl.col("slice").fill_null("–"), "message"))
+    # Taking each arm in turn keeps one arm's thousands of findings from crowding out the others'.
+    turn = pl.int_range(pl.len()).over("code", "arm", "by")
+    groups = (
+        findings.with_columns(message=message.otherwise("message"), sliced=sliced, turn=turn)
+        .sort("turn", maintain_order=True)
+        .group_by("sliced", "code", "level")
+        .agg(pl.col("message").head(most), pl.len())
+        .sort("sliced", rank("code", OUTCOMES), rank("level", LEVELS), "code")
+    )
+    return [
+        Findings(code, level, [plain(text, 700) for text in messages], total)
+        for _, code, level, messages, total in groups.iter_rows()
+    ]
+
+
+def reading_notes(result: Result, most: int) -> list[Findings]:
+    """Warnings from reading the logs."""
+    return grouped(matching(result.findings, analysis=READING), most)
+
+
+def skips(result: Result) -> list[Skip]:
+    """What was skipped, with one entry for each thing that would unlock something."""
+    several = pl.concat([result.skipped["suite"], result.estimates["suite"]]).n_unique() > 1
+    lists = (pl.col(name).drop_nulls().unique().sort() for name in ("metric", "suite", "arm", "slice", "by"))
+    groups = (
+        result.skipped.group_by("analysis", "needs")
+        .agg(*lists, overall=pl.col("by").is_null().any(), size=pl.len())
+        .sort(rank("analysis", ORDER), "analysis", ~pl.col("overall"), -pl.col("size").cast(int), "needs")
+    )
+    # Each analysis keeps its share of the list.
+    share = max(4, _MOST_SKIPS // max(1, groups["analysis"].n_unique()))
+    made = []
+    for own in groups.partition_by("analysis"):
+        section = section_for(own["analysis"][0])
+        for row in own.head(share).iter_rows(named=True):
+            labels = [section.metrics[m].label if m in section.metrics else m for m in row["metric"]]
+            where = [_some(row["suite"], "suite")] if several else []
+            where.append(_some(row["arm"], "arm"))
+            if not row["overall"]:
+                where.append(f"{', '.join(row['by'])} {names(row['slice'], 3)}")
+            what, scope = ", ".join(labels) or "Everything", "; ".join(filter(None, where))
+            made.append(Skip(section.title, plain(what), plain(scope, 300), plain(row["needs"])))
+        if own.height > share:
+            rest = count(own.height - share, "more reason")
+            made.append(Skip(section.title, rest, "", "The JSON output has them all."))
+    return made
+
+
+def _some(items: Sequence[str], noun: str) -> str:
+    return names(items) if len(items) <= 2 else count(len(items), noun)
+
+
+def overview(result: Result, most: int) -> Table | None:
+    """Every suite's outcomes in one table, for a result with several."""
+    rows = comparisons(result)
+    if rows["suite"].n_unique() < 2:
+        return None
+    arms = result.tables.get("arms", pl.DataFrame())
+    in_points = set() if arms.is_empty() else set(arms.filter("unit_scale")["suite"])
+    shown = rows.head(most)
+
+    def gain(row: dict[str, object]) -> Cell:
+        points = row["suite"] in in_points
+        value, low, high = (show(row[key], "difference", points=points) for key in ("value", "low", "high"))
+        return Cell(f"{value} points" if points else value, "" if row["low"] is None else f"{low} to {high}")
+
+    headings = {"suite": "Suite", "arm": "Arm", "baseline": "Baseline", "code": "Outcome"}
+    columns = [
+        Column(heading, [Cell(plain(name or "–", 80)) for name in shown[key]], numeric=False)
+        for key, heading in headings.items()
+    ]
+    columns.append(Column("Gain", [gain(row) for row in shown.iter_rows(named=True)]))
+    note = (
+        f"Outcomes are corrected for the arms of a suite, not across suites. {cut_short(most, rows.height)}"
+    )
+    return Table("Every comparison", columns, note.strip(), folded=shown.height > 30)
+
+
+def suites_left_out(total: int, shown: int) -> str:
+    """What to say where only some suites are shown in full."""
+    if total <= shown:
+        return ""
+    return (
+        f"{shown} of {total:,} suites are shown in full, those with a clear outcome or a problem first. "
+        "The JSON output has them all."
+    )

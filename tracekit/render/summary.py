@@ -1,0 +1,192 @@
+"""The verdict: a few lines, the most important first, however large the study."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from tracekit.core.result import Result
+from tracekit.core.wording import count
+from tracekit.render import outline
+from tracekit.render.outline import LEVELS, OUTCOMES, READING, rank
+from tracekit.render.safe import plain
+from tracekit.render.sections import ORDER, section_for
+from tracekit.render.view import View, matching
+
+_MOST_HEADLINES = 3
+_MOST_FLAGS = 5
+_MOST_SKIPS = 2
+_LONGEST = 420
+_NEXT = "next_step"
+_TALLY = {
+    "improves": ("improves on its baseline", "improve on their baselines"),
+    "harms": ("does harm", "do harm"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+    "unreplicated": ("has one run and no verdict", "have one run and no verdict"),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the verdict. `tone` is an outcome for a headline and a level for a flag."""
+
+    kind: Literal["headline", "flag", "aside", "next"]
+    text: str
+    tone: str = ""
+    analysis: str = ""
+    suite: str | None = None
+
+
+def summary(result: Result) -> list[Entry]:
+    """The headlines, what casts doubt on them, what could not be checked, and what to do next."""
+    compared, suites = outline.comparisons(result), outline.suites(result)
+    # The arms in the headlines are those that the reader wants the other lines to be about.
+    places = compared.select("suite", "arm").with_row_index("place")
+    findings = result.findings.join(
+        places, on=["suite", "arm"], how="left", nulls_equal=True, maintain_order="left"
+    ).sort(
+        pl.col("by").is_not_null(),
+        rank("level", LEVELS),
+        pl.col("arm").is_not_null(),
+        "place",
+        nulls_last=True,
+        maintain_order=True,
+    )
+    several = len(suites) > 1
+    return [
+        *(_headlines(compared) or _leads(result, suites)),
+        *_flags(result, findings, several),
+        *_skips(result),
+        *_next(findings, several),
+    ]
+
+
+def _about(suite: str | None, text: str, named: bool = True) -> str:
+    return plain(f"{plain(suite, 80)}: {text}" if named and suite is not None else text, _LONGEST)
+
+
+def _headlines(compared: pl.DataFrame) -> list[Entry]:
+    def headline(row: dict[str, str], named: bool) -> Entry:
+        named = named and (row["suite"] != "default" or suites > 1)
+        return Entry("headline", _about(row["suite"], row["message"], named), row["code"])
+
+    suites = compared["suite"].n_unique()
+    if compared.height <= _MOST_HEADLINES + 1:
+        return [headline(row, True) for row in compared.iter_rows(named=True)]
+    sizes = dict(compared["code"].value_counts().iter_rows())
+    tally = ", ".join(f"{sizes[c]:,} {words[sizes[c] > 1]}" for c, words in _TALLY.items() if c in sizes)
+    if suites == 1:
+        first = _about(compared["suite"][0], f"of {count(compared.height, 'arm')}, {tally}.")
+    else:
+        first = f"Of {compared.height:,} comparisons in {suites:,} suites, {tally}."
+        if sizes.keys() & OUTCOMES[:2]:
+            first += " Each suite is judged alone, so up to 1 suite in 20 can show an effect by chance."
+    clear = compared.filter(pl.col("code").is_in(OUTCOMES[:2]))
+    # In turns, so that many harms do not hide the only improvement.
+    best = clear.sort(pl.int_range(pl.len()).over("code"), maintain_order=True).head(_MOST_HEADLINES)
+    rows = (compared.head(1) if best.is_empty() else best).iter_rows(named=True)
+    return [Entry("headline", first, "tally"), *(headline(row, suites > 1) for row in rows)]
+
+
+def _leads(result: Result, suites: list[str | None]) -> list[Entry]:
+    """With no comparison to judge, each suite's first answer stands in."""
+    entries = []
+    for suite in suites[:_MOST_HEADLINES]:
+        leads = (section_for(view.analysis).lead(view) for view in outline.views(result, suite))
+        if lead := next(filter(None, leads), ""):
+            entries.append(Entry("headline", _about(suite, lead, suite != "default" or len(suites) > 1)))
+    if not entries:
+        return [Entry("headline", "These logs give no verdict on whether the agent improves.")]
+    if len(suites) > len(entries):
+        entries.append(Entry("aside", f"And {count(len(suites) - len(entries), 'more suite')}."))
+    return entries
+
+
+def _flags(result: Result, findings: pl.DataFrame, several: bool) -> list[Entry]:
+    """One line for each kind of warning or problem, from the suite where it matters most."""
+    overall_outcome = pl.col("code").is_in(OUTCOMES) & pl.col("by").is_null()
+    slice_is_unclear = pl.col("code").is_in(OUTCOMES[1:])
+    serious = findings.filter(
+        pl.col("level") != "info", pl.col("code") != _NEXT, ~overall_outcome, ~slice_is_unclear
+    )
+    own_lines: dict[tuple[str, str | None], dict[str, tuple[str, str]]] = {}
+
+    def worded(analysis: str, suite: str | None) -> dict[str, tuple[str, str]]:
+        if (analysis, suite) not in own_lines:
+            lines = section_for(analysis).verdict(View(result, analysis, suite))
+            own_lines[analysis, suite] = {line.code: (line.level, line.text) for line in lines}
+        return own_lines[analysis, suite]
+
+    entries, codes = [], set()
+    for rows in serious.partition_by("analysis", "code"):
+        analysis, code, suite, level = rows.select("analysis", "code", "suite", "level").row(0)
+        codes.add((analysis, code))
+        level, text = worded(analysis, suite).get(code, (level, _roll_up(matching(rows, suite=suite))))
+        if text:
+            others = rows["suite"].n_unique() - 1
+            also = f" Also in {count(others, 'other suite')}." if others else ""
+            entries.append(Entry("flag", _about(suite, text, several) + also, level, analysis, suite))
+    # A section may have a line that stands for no single code.
+    for suite in outline.suites(result)[:1]:
+        for view in outline.views(result, suite):
+            worded(view.analysis, suite)
+    for (analysis, suite), lines in own_lines.items():
+        for code, (level, text) in lines.items():
+            if text and (analysis, code) not in codes:
+                codes.add((analysis, code))
+                entries.append(Entry("flag", _about(suite, text, several), level, analysis, suite))
+    return _most_important(list({entry.text: entry for entry in entries}.values()))
+
+
+def _most_important(flags: list[Entry]) -> list[Entry]:
+    """Analyses take turns, so that one with many findings does not crowd out the others."""
+    order = {name: place for place, name in enumerate((READING, *ORDER))}
+    flags = sorted(flags, key=lambda flag: (LEVELS.index(flag.tone), order.get(flag.analysis, len(order))))
+    turns = [sum(other.analysis == flag.analysis for other in flags[:i]) for i, flag in enumerate(flags)]
+    chosen = sorted(sorted(range(len(flags)), key=turns.__getitem__)[:_MOST_FLAGS])
+    entries = [flags[i] for i in chosen]
+    if left := [flag for i, flag in enumerate(flags) if i not in chosen]:
+        titles = ", ".join(dict.fromkeys(flag.analysis for flag in left))
+        entries.append(
+            Entry("aside", f"{count(len(left), 'more kind')} of finding in the report ({titles}).")
+        )
+    return entries
+
+
+def _roll_up(rows: pl.DataFrame) -> str:
+    """One suite's findings of one code as the first message and a count of the rest."""
+    first = rows.row(0, named=True)
+    message = plain(first["message"], 300)
+    if first["by"] is not None:
+        message = f"[{first['by']} = {first['slice']}] {message}"
+    else:
+        rows = matching(rows, by=None)
+    if rows.height == 1:
+        return message
+    if first["subject"] is not None and first["by"] is None and first["analysis"] != READING:
+        things = count(rows.height, *section_for(first["analysis"]).subjects)
+        return f"{things} flagged {first['code']}. One of them: {plain(message, 200)}"
+    for key, noun in (("slice", "slice"), ("arm", "arm"), ("order", "order"), ("run", "run")):
+        if (others := rows[key].drop_nulls().n_unique() - (first[key] is not None)) > 0:
+            noun = noun if first[key] is None else f"other {noun}"
+            return f"{message} Also for {count(others, noun)}."
+    return f"{message} And {rows.height - 1:,} more like it."
+
+
+def _skips(result: Result) -> list[Entry]:
+    """Analyses that could say nothing at all. Lesser gaps are in the report."""
+    ran = outline.analyses(result.estimates)
+    idle = [name for name in outline.analyses(result.skipped) if name not in ran]
+    entries = []
+    for name in idle[:_MOST_SKIPS]:
+        needs = matching(result.skipped, analysis=name).group_by("needs", maintain_order=True).len()
+        commonest = needs.sort("len", descending=True, maintain_order=True)["needs"][0]
+        entries.append(Entry("aside", plain(f"{section_for(name).title} skipped: {commonest}", _LONGEST)))
+    if rest := idle[_MOST_SKIPS:]:
+        entries.append(Entry("aside", f"Also skipped: {', '.join(rest)}. The report says what they need."))
+    return entries
+
+
+def _next(findings: pl.DataFrame, several: bool) -> list[Entry]:
+    rows = matching(findings, code=_NEXT, by=None).head(1).iter_rows(named=True)
+    return [Entry("next", _about(r["suite"], r["message"].removeprefix("Next: "), several)) for r in rows]
