@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from tracekit.analysis.common.runner import Analysis
 from tracekit.analysis.everything import analyses
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
@@ -24,6 +25,7 @@ def failures(result: Result, *, fail_on: Iterable[str] = (), require: Iterable[s
     """
     fail_on, require = list(dict.fromkeys(fail_on)), list(dict.fromkeys(require))
     check_codes([*fail_on, *require])
+    whole = result.findings.filter(pl.col("by").is_null())
     reasons = []
     for code in fail_on:
         found = result.findings.filter(code=code)
@@ -31,21 +33,45 @@ def failures(result: Result, *, fail_on: Iterable[str] = (), require: Iterable[s
             reasons.append(f"--fail-on {code}: {found['message'][0]}")
         else:
             _refuse_undecided(result, "--fail-on", code)
+            _refuse_partly_decided(result, code)
     for code in require:
-        if result.findings.filter(pl.col("by").is_null(), code=code).is_empty():
+        if whole.filter(code=code).is_empty():
             _refuse_undecided(result, "--require", code)
             reasons.append(f"--require {code}: it was not found.")
     return reasons
 
 
+def _owner(code: str) -> Analysis:
+    return next(analysis for analysis in analyses() if code in analysis.codes)
+
+
+def _deciding(code: str) -> pl.Expr:
+    """The estimates or skipped rows on which a code rests."""
+    analysis = _owner(code)
+    rows = (pl.col("analysis") == analysis.name) & pl.col("by").is_null()
+    return rows & pl.col("metric").is_in(analysis.codes[code]) if analysis.codes[code] else rows
+
+
 def _refuse_undecided(result: Result, flag: str, code: str) -> None:
     """A code's absence means something only where the logs could have shown it."""
-    analysis = next(analysis for analysis in analyses() if code in analysis.codes)
-    metrics = analysis.codes[code]
-    deciding = (pl.col("analysis") == analysis.name) & pl.col("by").is_null()
-    if metrics:
-        deciding &= pl.col("metric").is_in(metrics)
-    if result.estimates.filter(deciding).is_empty():
-        needs = result.skipped.filter(deciding)["needs"]
+    if result.estimates.filter(_deciding(code)).is_empty():
+        needs = result.skipped.filter(_deciding(code))["needs"]
         remedy = f" It needs {needs[0].rstrip('.')}." if needs.len() else ""
         raise UsageError(f"{flag} {code}: these logs cannot tell, since its analysis was skipped.{remedy}")
+
+
+def _refuse_partly_decided(result: Result, code: str) -> None:
+    """To pass, `fail_on` must have looked at every suite, and for a verdict at every arm."""
+    skipped = result.skipped.filter(_deciding(code))
+    withheld = _owner(code).withheld.get(code)
+    if withheld is None:
+        skipped = skipped.join(result.estimates.filter(_deciding(code)), on="suite", how="anti")
+    elif (found := result.findings.filter(pl.col("by").is_null(), code=withheld)).height:
+        raise UsageError(f"--fail-on {code}: these logs cannot tell. {found['message'][0]}")
+    if skipped.height:
+        row = skipped.sort("suite", "arm").row(0, named=True)
+        arm = f'"{row["arm"]}" in ' if row["arm"] else ""
+        raise UsageError(
+            f'--fail-on {code}: these logs cannot tell for {arm}suite "{row["suite"]}". '
+            f"It needs {row['needs'].rstrip('.')}. Or leave it out: --arm names the arms to check."
+        )

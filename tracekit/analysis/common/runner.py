@@ -1,7 +1,7 @@
 """Runs an analysis over every suite and slice of a study."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,14 @@ class Analysis:
     `analyse(suite, out, **own)` answers it for one suite or slice; `options` names its own keywords.
     `codes` gives, for each finding, the metrics that decide it. A gate on a code is refused unless one of
     them was estimated; a code with no metrics is decided whenever the analysis estimates anything.
+    `withheld` gives, for a code that must be decided for every arm, the finding that says it was not.
     """
 
     name: str
     analyse: Callable[..., None]
     codes: Mapping[str, tuple[str, ...]]
     options: tuple[str, ...] = ()
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
 
 def run(analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any]) -> Result:

@@ -14,6 +14,10 @@ from tracekit.stats import twoway
 from tracekit.stats.contrast import Term
 from tracekit.stats.estimate import Floats, Ints
 
+NEEDS_TRUTH = "a true outcome for some episodes: log `truth`, or name its column with --map truth=COLUMN"
+NEEDS_MARK = "a pass mark, since truth is not on a scale of 0 to 1: pass --pass-mark truth=VALUE"
+NEEDS_FULL_TRUTH = "a truth for every episode, not for a weighted sample"
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -42,7 +46,7 @@ class Scores:
     def on(self, tasks: Ints) -> Self:
         """Only these tasks, which must be among its own, and the runs that scored any of them."""
         cut = replace(self, values=self.values[:, np.searchsorted(self.tasks, tasks)], tasks=tasks)
-        return cut.of_runs(~np.isnan(cut.values).all(axis=1))
+        return cut.of_runs(np.asarray(~np.isnan(cut.values).all(axis=1)))
 
     def scored(self) -> Self:
         """Without the runs and tasks that have no score."""

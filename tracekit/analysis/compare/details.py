@@ -1,0 +1,122 @@
+"""What lies behind a gain: headroom, tasks turned either way, single runs, and cost."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.scores import (
+    NEEDS_FULL_TRUTH,
+    NEEDS_MARK,
+    Scores,
+    clusters_of,
+    scores,
+    shared,
+    totals,
+)
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.compare.pair import Pair
+from tracekit.stats import repeats
+from tracekit.stats.contrast import contrast
+from tracekit.stats.estimate import Estimate
+from tracekit.stats.twoway import column_means
+
+
+def write(suite: Suite, out: Output, pair: Pair, gain: Estimate) -> None:
+    """Write the metrics that go with one comparison."""
+    _normalised_gain(suite, out, pair)
+    if pair.mine.weighted or pair.theirs.weighted:
+        out.skip(("rescued", "broken", "single_run_wrong_sign"), NEEDS_FULL_TRUTH, arm=pair.arm)
+    else:
+        _turned(suite, out, pair)
+        _wrong_sign(out, pair, gain)
+    _cost_ratio(suite, out, pair)
+
+
+def write_baseline_repeats(suite: Suite, out: Output, pairs: Sequence[Pair]) -> None:
+    """`rescued` and `broken` of each baseline against itself: what chance alone turns."""
+    mark = suite.pass_mark()
+    for baseline in sorted({pair.baseline for pair in pairs}):
+        attempt = max(pair.attempt for pair in pairs if pair.baseline == baseline)
+        table = scores(suite, baseline, attempt=attempt)
+        if mark is None or table.weighted:
+            continue
+        passed, runs = repeats.tally(table.passes(mark))
+        if not (repeated := runs > 1).any():
+            out.skip(("rescued", "broken"), "a second run, to show what chance alone turns", arm=baseline)
+            continue
+        turned = repeats.turned(passed[repeated], runs[repeated])
+        clusters = clusters_of(suite, table)
+        found = repeats.mean_share(turned, None if clusters is None else clusters[repeated])
+        for metric in ("rescued", "broken"):
+            method = "between two runs of the baseline, over all pairs; interval over tasks"
+            out.estimate(metric, found, n=turned.size, method=method, arm=baseline, baseline=baseline)
+
+
+def _normalised_gain(suite: Suite, out: Output, pair: Pair) -> None:
+    room = 1 - pair.theirs.mean
+    if not suite.unit_scale() or room < 1e-12:
+        out.skip("normalised_gain", "scores in 0 to 1 and a baseline that scores below 1", arm=pair.arm)
+        return
+    # 1 − gain / room is the ratio of the two arms' shortfalls.
+    ratio = _ratio(suite, pair.mine, pair.theirs, offset=1.0)
+    found = Estimate.from_se(1 - ratio.value, ratio.se, ratio.df).clipped(-math.inf, 1.0).untested()
+    method = "gain / (1 − baseline score); linearised, over tasks and runs"
+    out.estimate("normalised_gain", found, n=pair.size, method=method, **pair.scope)
+
+
+def _ratio(suite: Suite, top: Scores, bottom: Scores, offset: float = 0.0) -> Estimate:
+    """(top − offset) / (bottom − offset) of two means, with the delta method's error."""
+    scale = bottom.mean - offset
+    ratio = (top.mean - offset) / scale
+    error = contrast([top.term(1 / scale), bottom.term(-ratio / scale)], clusters=clusters_of(suite, top))
+    return Estimate.from_se(ratio, error.se, error.df)
+
+
+def _turned(suite: Suite, out: Output, pair: Pair) -> None:
+    mark = suite.pass_mark()
+    if mark is None:
+        out.skip(("rescued", "broken"), NEEDS_MARK, arm=pair.arm)
+        return
+    mine, theirs = pair.mine.passes(mark), pair.theirs.passes(mark)
+    for metric, one, other in (("rescued", mine, 1 - theirs), ("broken", 1 - mine, theirs)):
+        # A product of two task means, linearised so that each arm's runs enter the interval.
+        one_mean, other_mean = column_means(one), column_means(other)
+        terms = [
+            pair.mine.term(values=one * other_mean),
+            pair.theirs.term(values=(other - other_mean) * one_mean),
+        ]
+        found = contrast(terms, clusters=clusters_of(suite, pair.mine), bounds=(0.0, 1.0))
+        method = "share of tasks turned between a baseline run and a run of the arm, over all such pairs"
+        out.estimate(metric, found.clipped(0.0, 1.0).untested(), n=pair.size, method=method, **pair.scope)
+
+
+def _wrong_sign(out: Output, pair: Pair, gain: Estimate) -> None:
+    differences = repeats.pair_differences(pair.mine.values, pair.theirs.values)
+    if differences.size < 2 or abs(gain.value) < 1e-12:
+        out.skip("single_run_wrong_sign", "more than one run, and a gain that is not exactly 0", arm=pair.arm)
+        return
+    share = float((differences * np.sign(gain.value) < -1e-12).mean())
+    method = "share of pairs of one run and one baseline run whose difference opposes the gain"
+    out.estimate("single_run_wrong_sign", share, n=differences.size, method=method, **pair.scope)
+
+
+def _cost_ratio(suite: Suite, out: Output, pair: Pair) -> None:
+    """One row, from money where both arms logged it and else from tokens."""
+    for field in ("cost", "tokens"):
+        if np.isnan(suite.numbers(field)).all():
+            continue
+        mine, theirs = shared(
+            *(totals(suite, arm, field, attempt=pair.attempt) for arm in (pair.arm, pair.baseline))
+        )
+        if mine.tasks.size and mine.mean > 0 and theirs.mean > 0:
+            ratio = _ratio(suite, mine, theirs)
+            log = Estimate.from_se(math.log(ratio.value), ratio.se / ratio.value, ratio.df)
+            found = Estimate(ratio.value, math.exp(log.low), math.exp(log.high), log.p)
+            method = f"ratio of mean {field} per task; linearised on the log scale, over tasks and runs"
+            out.estimate("cost_ratio", found, n=mine.tasks.size, method=method, **pair.scope)
+            return
+    out.skip(
+        "cost_ratio", "`tokens` or `cost` for both arms: log one, or pass --map tokens=COLUMN", arm=pair.arm
+    )

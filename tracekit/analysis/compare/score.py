@@ -1,0 +1,79 @@
+"""Each arm's own score, and how much of it rests on what is missing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.scores import (
+    NEEDS_TRUTH,
+    Scores,
+    clusters_of,
+    episodes_of,
+    last_attempt,
+    planned_tasks,
+    scores,
+)
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.compare.method import MATTERS, interval_method, other_policy
+from tracekit.analysis.compare.pair import Pair
+from tracekit.core import wording
+from tracekit.stats.contrast import contrast
+
+_COVERAGE = {
+    "arm": pl.String,
+    **dict.fromkeys(("planned", "logged", "scored", "errored"), pl.Int64),
+    **dict.fromkeys(("score_drop", "score_fail"), pl.Float64),
+}
+
+
+def write(suite: Suite, out: Output, pairs: Sequence[Pair]) -> None:
+    """Write `score` and the coverage table, at the budget at which each arm is compared."""
+    failed = suite.column("status").is_in(["error", "timeout"]).fill_null(False).to_numpy()
+    coverage = []
+    for arm in suite.arms:
+        budgets = [pair.attempt for pair in pairs if arm in (pair.arm, pair.baseline)]
+        attempt = max(budgets, default=suite.options.attempt)
+        table = scores(suite, arm, attempt=attempt)
+        planned, logged, scored, errored = _counts(suite, arm, attempt, failed)
+        means: dict[str, float] = {}
+        if table.tasks.size:
+            _write_score(suite, out, arm, table, attempt)
+            means[suite.options.missing] = table.mean
+            if other := other_policy(suite):
+                means[other] = (
+                    table.mean
+                    if scored == planned
+                    else scores(suite, arm, attempt=attempt, missing=other).mean
+                )
+        else:
+            out.skip("score", NEEDS_TRUTH, arm=arm)
+        coverage.append((arm, planned, logged, scored, errored, means.get("drop"), means.get("fail")))
+        if len(means) == 2 and suite.unit_scale() and abs(means["drop"] - means["fail"]) > MATTERS:
+            message = (
+                f'"{arm}" has a truth for {scored:,} of {planned:,} planned episodes. It scores '
+                f"{means['drop']:.1%} on those, and {means['fail']:.1%} with --missing fail."
+            )
+            out.finding("missing_matters", "warning", message, arm=arm)
+    out.table("coverage", pl.DataFrame(coverage, schema=_COVERAGE, orient="row"))
+
+
+def _write_score(suite: Suite, out: Output, arm: str, table: Scores, attempt: int | None) -> None:
+    bounds = (0.0, 1.0) if suite.unit_scale() else None
+    found = contrast([table.term()], clusters=clusters_of(suite, table), bounds=bounds).untested()
+    method = f"mean over task means; {interval_method(suite, table)}"
+    if last := last_attempt(suite, arm):
+        method += f"; after {wording.count(min(last, last if attempt is None else attempt) + 1, 'attempt')}"
+    out.estimate(
+        "score", found.clipped(*bounds) if bounds else found, n=table.tasks.size, method=method, arm=arm
+    )
+
+
+def _counts(suite: Suite, arm: str, attempt: int | None, failed: np.ndarray) -> tuple[int, int, int, int]:
+    """Cells of the arm's runs by the suite's tasks: all, logged, with a truth, and ended by an error."""
+    chosen = episodes_of(suite, arm, attempt)[::-1]
+    cells = suite.run_index[chosen] * suite.tasks.len() + suite.task_index[chosen]
+    last = chosen[np.unique(cells, return_index=True)[1]]
+    planned = np.unique(suite.run_index[last]).size * planned_tasks(suite).size
+    return planned, last.size, int((~np.isnan(suite.numbers("truth")[last])).sum()), int(failed[last].sum())
