@@ -52,10 +52,7 @@ def markdown(result: Result) -> str:
             blocks += (block for table in part.tables for block in _table(table))
             methods[part.section.title] = part.section.method
     if skips := outline.skips(result):
-        lines = (
-            f"- **{s.title}**: {escape(s.what)}{f' ({escape(s.where)})' if s.where else ''}. {_prose(s.needs)}"
-            for s in skips
-        )
+        lines = (f"- **{skip.title}**: {escape(skip.scope)}. {_prose(skip.needs)}" for skip in skips)
         blocks += ["## What these logs cannot show", "\n".join(lines)]
     if notes := outline.reading_notes(result, _LIMITS.messages):
         blocks += ["## From reading the logs", _findings(notes)]

@@ -66,6 +66,10 @@ class Skip:
     where: str
     needs: str
 
+    @property
+    def scope(self) -> str:
+        return f"{self.what} ({self.where})" if self.where else self.what
+
 
 def rank(column: str, order: Sequence[str]) -> pl.Expr:
     """Where each value stands in `order`; others come last."""
@@ -166,11 +170,16 @@ def skips(result: Result) -> list[Skip]:
             if not row["overall"]:
                 where.append(f"{', '.join(row['by'])} {names(row['slice'], 3)}")
             what, scope = ", ".join(labels) or "Everything", "; ".join(filter(None, where))
-            made.append(Skip(section.title, plain(what), plain(scope, 300), plain(row["needs"])))
+            made.append(Skip(section.title, plain(what), plain(scope, 300), needs(row["needs"])))
         if own.height > share:
             rest = count(own.height - share, "more reason")
             made.append(Skip(section.title, rest, "", "The JSON output has them all."))
     return made
+
+
+def needs(what: str) -> str:
+    """A skipped row's `needs` as a sentence."""
+    return f"It needs {plain(what).removesuffix('.')}."
 
 
 def _some(items: Sequence[str], noun: str) -> str:

@@ -174,16 +174,19 @@ def _roll_up(rows: pl.DataFrame) -> str:
 
 
 def _skips(result: Result) -> list[Entry]:
-    """Analyses that could say nothing at all. Lesser gaps are in the report."""
-    ran = outline.analyses(result.estimates)
-    idle = [name for name in outline.analyses(result.skipped) if name not in ran]
+    """Arms with no comparison, and analyses that could say nothing at all. Lesser gaps are in the report."""
+    skipped, ran = matching(result.skipped, by=None), outline.analyses(result.estimates)
+    idle = [name for name in outline.analyses(skipped) if name not in ran]
+    gaps = [(f"{section_for(name).title} skipped.", matching(skipped, analysis=name)) for name in idle]
+    if "compare" in ran and (arms := matching(skipped, analysis="compare", metric="gain")).height:
+        who = f'"{plain(arms["arm"][0], 80)}"' if arms.height == 1 else count(arms.height, "arm")
+        gaps.insert(0, (f"No comparison for {who}.", arms))
     entries = []
-    for name in idle[:_MOST_SKIPS]:
-        needs = matching(result.skipped, analysis=name).group_by("needs", maintain_order=True).len()
-        commonest = needs.sort("len", descending=True, maintain_order=True)["needs"][0]
-        entries.append(Entry("aside", plain(f"{section_for(name).title} skipped: {commonest}", _LONGEST)))
-    if rest := idle[_MOST_SKIPS:]:
-        entries.append(Entry("aside", f"Also skipped: {', '.join(rest)}. The report says what they need."))
+    for what, rows in gaps[:_MOST_SKIPS]:
+        # An analysis states its main need first.
+        entries.append(Entry("aside", plain(f"{what} {outline.needs(rows['needs'][0])}", _LONGEST)))
+    if rest := [rows["analysis"][0] for _, rows in gaps[_MOST_SKIPS:]]:
+        entries.append(Entry("aside", f"Also skipped: {', '.join(rest)}. The report says what is needed."))
     return entries
 
 

@@ -35,7 +35,7 @@ def text(result: Result) -> str:
     if notes := outline.reading_notes(result, _LIMITS.messages):
         blocks.append("\n".join(["From reading the logs", *_findings(notes)]))
     if skips := outline.skips(result):
-        lines = (f"  - {s.title}: {s.what}{f' ({s.where})' if s.where else ''}. {s.needs}" for s in skips)
+        lines = (f"  - {skip.title}: {skip.scope}. {skip.needs}" for skip in skips)
         blocks.append("\n".join(["Skipped", *lines]))
     return "\n\n".join(filter(None, blocks)) or "Nothing to report."
 

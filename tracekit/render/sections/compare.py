@@ -1,0 +1,206 @@
+"""Does the arm beat its baseline?"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tracekit.core.wording import amount, count, interval, unit
+from tracekit.render import figures
+from tracekit.render.figures import label
+from tracekit.render.section import Chart, Listing, Metric, Section
+from tracekit.render.view import View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CLEAR = ("improves", "harms")
+
+
+def _gains(view: View, **where: object) -> pl.DataFrame:
+    """The largest first, and whether each is a clear outcome."""
+    keys = ["arm", "slice"]
+    clear = view.found(*_CLEAR, **where).select(keys).unique().with_columns(clear=True)
+    rows = view.rows("gain", **where).drop_nulls("value").join(clear, on=keys, how="left", nulls_equal=True)
+    rows = rows.with_columns(pl.col("clear").fill_null(value=False))
+    return rows.sort("value", "arm", "slice", descending=[True, False, False])
+
+
+def _outcome(view: View) -> str:
+    gains = view.rows("gain")
+    better, worse, single = (view.found(code)["arm"] for code in (*_CLEAR, "unreplicated"))
+    if gains.height == 1:
+        arm, baseline = (f'"{label(name)}"' for name in gains.select("arm", "baseline").row(0))
+        if len(single):
+            return f"{arm} has one run, too few to say whether it beats {baseline}"
+        verb = "beats" if len(better) else "does worse than" if len(worse) else "is not shown to beat"
+        return f"{arm} {verb} {baseline}"
+    if len(better) == 1:
+        said = f'Of {gains.height:,} arms, only "{label(better[0])}" is shown to beat its baseline'
+    elif len(better):
+        said = f"{len(better):,} of {gains.height:,} arms beat their baselines"
+    else:
+        said = f"None of the {gains.height:,} arms is shown to beat its baseline"
+    return said + (f"; {len(worse):,} {'does' if len(worse) == 1 else 'do'} worse" if len(worse) else "")
+
+
+def _with_interval(row: dict[str, float], points: bool, signed: bool) -> str:
+    said = amount(row["value"], points=points, signed=signed) + unit(points)
+    if row["low"] is None or row["high"] is None:
+        return said
+    return f"{said} ({interval(row['low'], row['high'], points=points, signed=signed)})"
+
+
+def _lead(view: View) -> str:
+    gains, scores = _gains(view), view.rows("score").drop_nulls("value")
+    if gains.is_empty():
+        if scores.is_empty():
+            return ""
+        best = scores.sort("value", descending=True, maintain_order=True).row(0, named=True)
+        among = f", the highest of {scores.height:,} arms" if scores.height > 1 else ""
+        score = _with_interval(best, view.points, signed=False)
+        return f'"{best["arm"]}" scores {score}{among}. These logs give no gain over a baseline.'
+    if gains.height == 1:
+        return f"{_outcome(view)}: {_with_interval(gains.row(0, named=True), view.points, signed=True)}."
+    most, least = (amount(gains["value"][end], points=view.points) for end in (0, -1))
+    said = f"{_outcome(view)}. Estimated gains run from {least} to {most}{unit(view.points)}."
+    doubtful = gains.filter(
+        (pl.col("low") > 0) | (pl.col("high") < 0),
+        pl.col("arm").is_in(view.found("inconclusive")["arm"].to_list()),
+    )
+    if doubtful.height:
+        said += (
+            f" For {count(doubtful.height, 'arm')} the interval excludes 0, but the gain does not survive "
+            "the correction for testing several arms."
+        )
+    return said
+
+
+def _draw_gain(view: View, ax: Axes) -> str:
+    gains = _gains(view)
+    # Where there is no room for all, clear outcomes keep their rows.
+    gains = gains.sort("clear", descending=True, maintain_order=True) if _crowded(gains) else gains
+    xlabel = view.axis("Gain over the baseline")
+    figures.forest(view, ax, gains, xlabel=xlabel, scale=view.scale, filled=gains["clear"].to_list())
+    return _outcome(view)
+
+
+def _crowded(rows: pl.DataFrame) -> bool:
+    return rows.height > figures.MOST_ROWS
+
+
+def _draw_slices(view: View, ax: Axes) -> str:
+    gains = _gains(view, by=...).sort("arm", "slice")
+    gains = gains.sort("clear", descending=True, maintain_order=True) if _crowded(gains) else gains
+    several = gains["arm"].n_unique() > 1
+    names = [
+        (f"{label(arm, 22)} · " if several else "")
+        + label("–" if piece is None else piece, 17 if several else 40)
+        for arm, piece in gains.select("arm", "slice").iter_rows()
+    ]
+    figures.forest(
+        view,
+        ax,
+        gains.with_columns(name=pl.Series(names)),
+        names="name",
+        xlabel=view.axis("Gain over the baseline"),
+        scale=view.scale,
+        filled=gains["clear"].to_list(),
+    )
+    tested = count(gains.height, "comparison")
+    return f"By {label(gains['by'][0])}, a gain or a loss is shown in {gains['clear'].sum()} of {tested}"
+
+
+def _scores(view: View) -> pl.DataFrame:
+    """The highest first. Where each arm has a baseline of its own, it goes beside that arm."""
+    scores = view.rows("score").drop_nulls("value").sort("value", "arm", descending=[True, False])
+    baselines = dict(view.rows("gain").select("arm", "baseline").iter_rows())
+    paired = len(set(baselines.values())) == len(baselines) > 1 and not baselines.keys() & baselines.values()
+    if not paired:
+        return scores.with_columns(beside=pl.lit(None, pl.String))
+    own = scores.filter(~pl.col("arm").is_in(list(baselines.values())))
+    return own.with_columns(beside=pl.col("arm").replace_strict(baselines, default=None))
+
+
+def _draw_scores(view: View, ax: Axes) -> str:
+    scores = _scores(view)
+    every = {row["arm"]: row for row in view.rows("score").drop_nulls("value").iter_rows(named=True)}
+    for y, name in enumerate(scores["beside"].head(figures.MOST_ROWS)):
+        if row := every.get(name):
+            if row["low"] is not None and row["high"] is not None:
+                bounds = [row["low"] * view.scale, row["high"] * view.scale]
+                ax.plot(bounds, [y + 0.3] * 2, color=figures.GREY, linewidth=1)
+            ax.plot(row["value"] * view.scale, y + 0.3, "o", color=figures.GREY, ms=4, label="its baseline")
+    figures.forest(view, ax, scores, xlabel=view.axis("Mean score"), scale=view.scale, reference=None)
+    figures.legend(ax)
+    best = max(every.values(), key=lambda row: row["value"])
+    score = amount(best["value"], points=view.points, signed=False) + unit(view.points)
+    return f'"{label(best["arm"])}" {"has the highest mean score," if len(every) > 1 else "scores"} {score}'
+
+
+SECTION = Section(
+    analysis="compare",
+    title="Gain",
+    question="Does the agent beat its baseline?",
+    lead=_lead,
+    charts=(
+        Chart(
+            "gain",
+            _draw_gain,
+            when=lambda view: not _gains(view).is_empty(),
+            height=lambda view: figures.rows_height(view.rows("gain").height),
+            caption="Lines are 95% intervals. A filled dot is a gain or a loss that survives the correction "
+            "for testing several arms; a hollow one is not. An arm with one run has an interval over tasks "
+            "alone, and no verdict.",
+        ),
+        Chart(
+            "score",
+            _draw_scores,
+            when=lambda view: not _scores(view).is_empty(),
+            height=lambda view: figures.rows_height(_scores(view).height),
+            caption="Lines are 95% intervals; baselines are grey. Two arms can overlap here and still "
+            "differ, because a gain compares them on the same tasks.",
+        ),
+        Chart(
+            "gain_by",
+            _draw_slices,
+            when=lambda view: not _gains(view, by=...).is_empty(),
+            height=lambda view: figures.rows_height(view.rows("gain", by=...).height),
+            caption="Lines are 95% intervals. A filled dot survives the correction for testing every slice.",
+        ),
+    ),
+    metrics={
+        "score": Metric("Score", "score"),
+        "gain": Metric("Gain", "difference"),
+        "normalised_gain": Metric("Normalised gain", "change"),
+        "rescued": Metric("Tasks rescued", "share"),
+        "broken": Metric("Tasks broken", "share"),
+        "single_run_wrong_sign": Metric("Single runs with the wrong sign", "share"),
+        "cost_ratio": Metric("Cost against the baseline", "ratio", subject="Measure"),
+    },
+    listings=(
+        Listing(
+            "coverage",
+            "Episodes that were scored",
+            {
+                "arm": Metric("Arm", "text"),
+                "planned": Metric("Planned", "count"),
+                "logged": Metric("Logged", "count"),
+                "scored": Metric("Scored", "count"),
+                "errored": Metric("Errored", "count"),
+                "score_drop": Metric("Score, missing left out", "score"),
+                "score_fail": Metric("Score, missing as failures", "score"),
+            },
+        ),
+    ),
+    method=(
+        "The gain is the arm's mean score less its baseline's, over the tasks that both have. Its interval "
+        "counts two kinds of chance: which tasks were picked, and how whole runs drift, since a memory ties "
+        "a run's episodes together. A baseline with one run is taken not to drift.",
+        "The verdict follows the adjusted p-value, which is Holm's over the arms of a suite; `--arm` narrows "
+        "that family. The normalised gain is the share of the baseline's headroom that the arm wins. Rescued "
+        "and broken tasks went from fail to pass and from pass to fail; between repeats of the baseline "
+        "they show how many turn by chance.",
+    ),
+)
