@@ -15,7 +15,9 @@ EPISODE_KEY = ("run_key", "task", "attempt")
 
 _RUN: Columns = dict.fromkeys((*IDENTITY, "run_key"), _TEXT)
 _EPISODE: Columns = {**_RUN, "task": _TEXT, "attempt": _INT}
-_ORIGIN: Columns = {"source_file": _TEXT, "source_line": _INT, "source_member": _TEXT}
+# `source_row` counts a source's records from 0. With `source_file` it ties an episode to its grades,
+# steps and retrievals even where several episodes share a line.
+_ORIGIN: Columns = {"source_file": _TEXT, "source_line": _INT, "source_member": _TEXT, "source_row": _INT}
 
 TABLES: dict[str, Columns] = {
     "runs": {

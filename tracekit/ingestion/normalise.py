@@ -1,0 +1,237 @@
+"""Check a batch of native rows and split it into tables. Every format comes through here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tracekit.core.tables import IDENTITY, TABLES, run_key
+from tracekit.ingestion import fields, values
+from tracekit.ingestion.fields import GRADE, Field, is_grade
+from tracekit.ingestion.mapping import free_name
+from tracekit.ingestion.nested import Columns, items_of
+from tracekit.ingestion.records import brief
+
+ORIGIN = ("source_file", "source_line", "source_member", "source_row")
+
+# What one source knows of a run. `settle` joins these into the `runs` table.
+CLAIMS: dict[str, pl.DataType] = {
+    **{name: kind for name, kind in TABLES["runs"].items() if name != "position_from"},
+    "source": pl.String(),
+    # The arm or the run came from the path, with no --pattern.
+    "from_path": pl.Boolean(),
+    "ordered": pl.Boolean(),
+    "repeats": pl.String(),
+    **dict.fromkeys(("episodes", "positioned", "timed", "memories"), pl.Int64()),
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    """What holds for every row of a source."""
+
+    source: str
+    # The arm and run of episodes that name none.
+    defaults: Mapping[str, str]
+    scale: Mapping[str, list[float]]
+    repeats: str | None
+    ordered: bool
+    untyped: bool
+
+
+@dataclass
+class Normalised:
+    """The tables of the good rows, and the reason for each bad one by its index in the batch."""
+
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    problems: dict[int, str] = field(default_factory=dict)
+    # How many episodes took each of arm and run from the path.
+    defaulted: dict[str, int] = field(default_factory=dict)
+    # Keys of steps and retrievals that the tables have no column for.
+    unkept: set[str] = field(default_factory=set)
+
+
+def normalise(columns: Columns, origin: pl.DataFrame, context: Context) -> Normalised:
+    """Split rows into episodes and memory events, and read each kind."""
+    out = Normalised()
+    everything = _Rows(columns, origin, pl.int_range(origin.height, eager=True), context, out)
+    has_task, has_id = (everything.has(name) for name in ("task", "memory_id"))
+    for index in (~has_task & ~has_id).arg_true():
+        out.problems[index] = "task is missing; expected a task, or a memory_id for a memory event"
+    claims = []
+    for wanted, read in ((has_task, _episodes), (has_id & ~has_task, _memories)):
+        if wanted.any():
+            rows = everything.only(wanted)
+            before = len(out.problems)
+            found = read(rows)
+            if len(out.problems) > before:
+                # Reading the good rows again is simpler than taking the bad ones out of five tables.
+                rows = rows.only(~rows.index.is_in(list(out.problems)))
+                found = read(rows) if len(rows.index) else {}
+            claims += [found.pop("claims")] if found else []
+            out.tables |= {name: table for name, table in found.items() if table.height}
+    if claims:
+        out.tables["claims"] = pl.concat(claims)
+    return out
+
+
+def shaped(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Exactly these columns, null where the frame has none."""
+    present = set(frame.columns)
+    return frame.with_columns(
+        (pl.col(name) if name in present else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in schema.items()
+    ).select(list(schema))
+
+
+@dataclass
+class _Rows:
+    """Some rows of a batch. Reading a field of them records what does not fit."""
+
+    columns: Columns
+    origin: pl.DataFrame
+    index: pl.Series
+    context: Context
+    out: Normalised
+
+    def has(self, name: str) -> pl.Series:
+        if name not in self.columns:
+            return self.index.is_null()
+        return values.read(self.columns[name], fields.NAME)[0].is_not_null()
+
+    def only(self, mask: pl.Series) -> "_Rows":
+        if mask.all():
+            return self
+        kept = {name: column.filter(mask) for name, column in self.columns.items()}
+        # In a file of both episodes and memories, neither should gain the other's fields.
+        kept = {name: column for name, column in kept.items() if column.count()}
+        return _Rows(kept, self.origin.filter(mask), self.index.filter(mask), self.context, self.out)
+
+    def refuse(self, name: str, column: pl.Series, unfit: pl.Series, expected: str) -> None:
+        if unfit.any():
+            for index, value in zip(self.index.filter(unfit), values.text(column.filter(unfit)), strict=True):
+                shown = "missing" if value is None else brief(value)
+                self.out.problems.setdefault(index, f"{name} is {shown}; expected {expected}")
+
+    def read(self, wanted: Mapping[str, Field], prefix: str = "") -> pl.DataFrame:
+        """The origin, and those of these fields that are logged or have a default."""
+        read: list[pl.Series | pl.Expr] = []
+        for name, kind in wanted.items():
+            if name in self.columns:
+                scale = self.context.scale.get(name)
+                column, unfit = values.read(self.columns[name], kind, scale)
+                expected = f"{scale[0]:g} to {scale[1]:g}, as --scale says" if scale else kind.expected
+                self.refuse(prefix + name, self.columns[name], unfit, expected)
+                read.append(column.alias(name))
+            elif kind.default is not None:
+                read.append(pl.lit(kind.default).alias(name))
+            elif name in IDENTITY or name in ("position", "started_at"):
+                read.append(pl.lit(None, pl.String).alias(name))
+        return self.origin.with_columns(read)
+
+    def with_extras(self, table: pl.DataFrame, ours: Mapping[str, object], grades: bool) -> pl.DataFrame:
+        taken: dict[str, object] = dict.fromkeys(table.columns)
+        extras = []
+        for name, column in sorted(self.columns.items()):
+            if name not in ours and not (grades and (is_grade(name) or name in fields.NESTED_FIELDS)):
+                # polars would take these two shapes of name for a selection of columns.
+                selects = name == "*" or (name.startswith("^") and name.endswith("$"))
+                free = free_name(f"logged_{name}" if selects else name or "unnamed", taken)
+                taken[free] = None
+                extras.append(values.extra(column, untyped=self.context.untyped).alias(free))
+        return table.hstack(extras)
+
+    def claims(self, frame: pl.DataFrame, **counts: pl.Expr) -> pl.DataFrame:
+        keys = [name for name in (*IDENTITY, *fields.RUN_FIELDS, "from_path") if name in frame.columns]
+        firsts = [pl.col(name).first() for name in ("run_key", *ORIGIN) if name in frame.columns]
+        claims = frame.group_by(keys, maintain_order=True).agg(*firsts, **counts)
+        known = self.context
+        return shaped(
+            claims.with_columns(
+                source=pl.lit(known.source), ordered=pl.lit(known.ordered), repeats=pl.lit(known.repeats)
+            ),
+            CLAIMS,
+        )
+
+
+def _episodes(rows: _Rows) -> dict[str, pl.DataFrame]:
+    frame = rows.read(fields.EPISODE_FIELDS)
+    defaults = {"suite": fields.DEFAULT_SUITE, **rows.context.defaults}
+    rows.out.defaulted = {name: frame[name].null_count() for name in defaults}
+    frame = frame.with_columns(
+        *(pl.col(name).fill_null(value) for name, value in defaults.items()),
+        from_path=pl.col("arm").is_null() | pl.col("run").is_null(),
+    )
+    frame = _with_run_key(frame)
+    keys = frame.select(*IDENTITY, "run_key", "task", "attempt", *ORIGIN)
+    tables = {"grades": _grades(rows, keys)}
+    if "retrieved" in rows.columns:
+        counts, tables["retrievals"] = _items(rows, keys, "retrieved")
+        frame = frame.with_columns(retrieved_count=counts)
+    if "steps" in rows.columns:
+        tables["steps"] = _items(rows, keys, "steps")[1]
+    tables["episodes"] = rows.with_extras(shaped(frame, TABLES["episodes"]), fields.EPISODE_FIELDS, True)
+    tables["claims"] = rows.claims(
+        frame, episodes=pl.len(), positioned=pl.col("position").count(), timed=pl.col("started_at").count()
+    )
+    return tables
+
+
+def _with_run_key(frame: pl.DataFrame) -> pl.DataFrame:
+    """Spell each key once for a stretch of rows: a run's rows are as a rule together."""
+    changed = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in IDENTITY)
+    starts = frame.select(changed).to_series()
+    keys = frame.select(IDENTITY).filter(starts).select(run_key()).to_series()
+    return frame.with_columns(keys.gather(starts.cum_sum() - 1))
+
+
+def _grades(rows: _Rows, keys: pl.DataFrame) -> pl.DataFrame:
+    if "grades" in rows.columns:
+        expected = "an object of name to score that agrees with any grade.NAME field"
+        rows.refuse("grades", rows.columns["grades"], rows.columns["grades"].is_not_null(), expected)
+    tables = []
+    for name in sorted(filter(is_grade, rows.columns)):
+        column, scale = rows.columns[name], rows.context.scale.get(name)
+        score, unfit = values.read(column, fields.SCORE, scale)
+        if scale:
+            outside = unfit & values.read(column, fields.SCORE)[0].is_not_null()
+            rows.refuse(name, column, outside, f"{scale[0]:g} to {scale[1]:g}, as --scale says")
+        raw = values.text(column).set(~unfit, None) if unfit.any() else pl.lit(None)
+        table = keys.with_columns(name=pl.lit(name.removeprefix(GRADE)), score=score, raw=raw)
+        tables.append(shaped(table.filter(score.is_not_null() | unfit), TABLES["grades"]))
+    return pl.concat(tables).sort("source_row", maintain_order=True) if tables else pl.DataFrame()
+
+
+_LISTS = {
+    "retrieved": ("retrievals", "rank", fields.RETRIEVAL_FIELDS, "memory_id"),
+    "steps": ("steps", "step", fields.STEP_FIELDS, "content"),
+}
+
+
+def _items(rows: _Rows, keys: pl.DataFrame, name: str) -> tuple[pl.Series, pl.DataFrame]:
+    """The length of each episode's list, and a row for each item."""
+    table, counter, wanted, bare = _LISTS[name]
+    column = rows.columns[name]
+    counts, columns, unfit = items_of(column, wanted, bare)
+    rows.refuse(name, column, unfit, 'a JSON list, such as ["m1", "m2"]' if name == "retrieved" else "a list")
+    rows.out.unkept |= {f"{name}.{key}" for key in columns if key not in wanted and columns[key].count()}
+    lengths = counts.fill_null(0).to_numpy()
+    owner = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+    if not len(owner):
+        return counts, pl.DataFrame()
+    items = _Rows(columns, keys[owner], rows.index.gather(owner), rows.context, rows.out)
+    frame = items.read(wanted, f"{name}.")
+    if name == "retrieved":
+        nameless = frame[bare].is_null() if bare in frame.columns else items.index.is_not_null()
+        if nameless.any():
+            items.refuse(name, column.gather(owner), nameless, "ids, or objects that each have a memory_id")
+    place = np.arange(len(owner)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return counts, shaped(frame.with_columns(pl.Series(counter, place)), TABLES[table])
+
+
+def _memories(rows: _Rows) -> dict[str, pl.DataFrame]:
+    """The identity stays as logged, gaps and all, until `settle` knows every run."""
+    frame = rows.read(fields.MEMORY_FIELDS).with_columns(run_key())
+    table = rows.with_extras(shaped(frame, TABLES["memories"]), fields.MEMORY_FIELDS, False)
+    return {"memories": table, "claims": rows.claims(frame, memories=pl.len())}

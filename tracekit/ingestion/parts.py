@@ -1,0 +1,69 @@
+"""What reading a source leaves: parts of tables, and a record of how it was read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.notes import Note
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows of one table, in memory or in a Parquet file."""
+
+    table: str
+    # The names of the sources that the rows come from. A part may pack several small ones.
+    sources: tuple[str, ...]
+    rows: int
+    data: pl.DataFrame | Path
+    # Rows of these files no longer count: their source was read again.
+    without: tuple[str, ...] = ()
+
+    def scan(self) -> pl.LazyFrame:
+        """The rows, unread."""
+        if isinstance(self.data, Path):
+            rows = pl.scan_parquet(self.data, glob=False, hive_partitioning=False)
+        else:
+            rows = self.data.lazy()
+        return rows.filter(~pl.col("source_file").is_in(self.without)) if self.without else rows
+
+
+# Where staged rows go: given a table's name, its sources and the rows.
+Sink = Callable[[str, tuple[str, ...], pl.DataFrame], Part]
+
+
+def in_memory(table: str, sources: tuple[str, ...], rows: pl.DataFrame) -> Part:
+    """The sink of `load`."""
+    return Part(table, sources, rows.height, rows)
+
+
+@dataclass
+class Receipt:
+    """How one source was read. A store's manifest holds one for each."""
+
+    name: str
+    files: list[str]
+    format: str
+    reader_version: int
+    options: dict[str, Any]
+    sha256: str = ""
+    # Field to the column that it was taken from.
+    mapping: dict[str, str] = field(default_factory=dict)
+    # The first few of its columns, to show when a --map names none of them.
+    columns: list[str] = field(default_factory=list)
+    rows: dict[str, int] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+
+def dropping(parts: list[Part], gone: list[Receipt]) -> list[Part]:
+    """The parts without the rows of these sources."""
+    files = {receipt.name: receipt.files for receipt in gone}
+    kept = []
+    for part in parts:
+        if sources := tuple(name for name in part.sources if name not in files):
+            without = tuple(file for name in part.sources for file in files.get(name, ()))
+            kept.append(Part(part.table, sources, part.rows, part.data, part.without + without))
+    return kept

@@ -1,0 +1,177 @@
+"""JSON into columns, with no value changed on the way.
+
+Arrow's parser is the bulk path: it sees every field, however late, and fails on a change of type instead
+of coercing. What it will not take is parsed record by record, and a column of mixed types becomes text.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import orjson
+import polars as pl
+
+from tracekit.ingestion.source import Batch
+
+# Beyond this a float no longer holds every whole number, so a long id would change.
+EXACT = 2**53
+# An object keyed by ids would become a column for each key, at a cost that grows with the square.
+_MOST_FIELDS = 500
+_SAMPLE_LINES = 400
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse JSON as Python writes it, with bare NaN and whole numbers of any length. Raises ValueError."""
+    try:
+        return json.loads(text if isinstance(text, str) else text.decode())
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def as_text(value: Any) -> str | None:
+    """Any value as text.
+
+    >>> [as_text(value) for value in ("007", 7.0, True, {"a": [1]}, float("nan"))]
+    ['007', '7', 'true', '{"a":[1]}', None]
+    """
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT:
+        return str(int(value))
+    if isinstance(value, dict | list | tuple | bool):
+        try:
+            return orjson.dumps(value, default=_plain).decode()
+        except TypeError:
+            return json.dumps(value, default=_plain, separators=(",", ":"))
+    text = str(value)
+    # Half of a surrogate pair, left by a logger that cut a string, is not valid in a column.
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def column_of(name: str, values: Sequence[Any]) -> pl.Series:
+    """Python values as one column: of their type if they share one, else of text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pl.Series(name, values, pl.Null)
+    if kinds == {bool}:
+        return pl.Series(name, values, pl.Boolean)
+    if kinds <= {int, float} and all(abs(value) < EXACT for value in values if type(value) is int):
+        return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+    return pl.Series(name, [as_text(value) for value in values], pl.String)
+
+
+def frame_of(records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """Dicts as a frame, with a row for each even if all are empty."""
+    names = list(dict.fromkeys(chain.from_iterable(records))) or ["task"]
+    return pl.DataFrame(
+        [column_of(as_text(name) or "", [record.get(name) for record in records]) for name in names]
+    )
+
+
+def batch_of(
+    records: Sequence[Any],
+    lines: Sequence[int | None] | None = None,
+    members: Sequence[str | None] | None = None,
+    unreadable: Iterable[tuple[int | None, str, str]] = (),
+) -> Batch:
+    """A batch from parsed records: the usual way for a reader to hand over its rows."""
+    lines = lines or [None] * len(records)
+    kept, bad = [], list(unreadable)
+    for index, record in enumerate(records):
+        if problem := _misshapen(record):
+            bad.append((lines[index], problem, as_text(record) or "null"))
+        else:
+            kept.append(index)
+    return Batch(
+        frame_of([records[index] for index in kept]),
+        [lines[index] for index in kept],
+        members and [members[index] for index in kept],
+        bad,
+    )
+
+
+def _misshapen(record: Any) -> str | None:
+    if not isinstance(record, dict):
+        return f"the record is {brief(as_text(record) or 'null')}; expected a JSON object"
+    # Once in a column of text, an object could not be told from an id.
+    for name in ("task", "memory_id", "suite", "arm", "order", "run"):
+        if isinstance(record.get(name), list):
+            return f"{name} is {brief(as_text(record[name]) or '')}; expected text or a number"
+    return None
+
+
+def brief(text: str, most: int = 60) -> str:
+    """A logged value as it is quoted in a message: short, on one line, with no control characters."""
+    short = text if len(text) <= most else text[:most] + "..."
+    return '"' + "".join(char if char.isprintable() else repr(char)[1:-1] for char in short) + '"'
+
+
+def parse_lines(block: bytes) -> pl.DataFrame | None:
+    """JSON Lines in bulk, or None if they need a closer look. The caller checks the number of rows."""
+    import pyarrow as pa
+    import pyarrow.json
+
+    try:
+        shape: dict[str, Any] = {}
+        for line in block[: 1 << 20].split(b"\n", _SAMPLE_LINES)[:-1]:
+            if line.strip():
+                _merge(shape, orjson.loads(line))
+        if not block.lstrip().startswith(b"{") or _width(shape) > _MOST_FIELDS:
+            return None
+        reading = pyarrow.json.ReadOptions(block_size=4 << 20)
+        table = pyarrow.json.read_json(pa.BufferReader(block), reading)
+        # Arrow takes text that looks like a date for one, which would respell it.
+        schema = pa.schema(_dates_as_text(pa.struct(table.schema)))
+        if schema != table.schema:
+            parsing = pyarrow.json.ParseOptions(explicit_schema=schema)
+            table = pyarrow.json.read_json(pa.BufferReader(block), reading, parsing)
+        table.validate(full=True)
+    except (ValueError, pa.ArrowException, RecursionError):
+        return None
+    frame = pl.DataFrame(table)
+    return None if any(map(_rounded, frame)) else frame
+
+
+def _merge(shape: dict[str, Any], value: Any) -> None:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            _merge(shape.setdefault(key, {}), inner)
+    elif isinstance(value, list):
+        for item in value:
+            _merge(shape, item)
+
+
+def _width(shape: dict[str, Any]) -> int:
+    return len(shape) + sum(map(_width, shape.values()))
+
+
+def _dates_as_text(kind: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return pa.struct([inner.with_type(_dates_as_text(inner.type)) for inner in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_dates_as_text(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
+
+
+def _rounded(column: pl.Series) -> bool:
+    """Whether a long whole number may have been read as a float."""
+    if isinstance(column.dtype, pl.Struct):
+        return any(_rounded(column.struct.field(inner.name)) for inner in column.dtype.fields)
+    if isinstance(column.dtype, pl.List):
+        return _rounded(column.explode())
+    return column.dtype.is_float() and bool((column.fill_nan(0).abs() >= EXACT).any())
+
+
+def parse_cells(cells: pl.Series) -> pl.Series | None:
+    """A column of JSON text in bulk, or None if it needs a closer look."""
+    lines = ('{"v":' + cells.fill_null("null") + "}\n").str.join("").item()
+    frame = parse_lines(lines.encode())
+    return frame["v"] if frame is not None and frame.shape == (len(cells), 1) else None

@@ -1,0 +1,199 @@
+"""Read one source, by itself and a batch at a time, into parts of tables."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+
+import polars as pl
+
+from tracekit.core.errors import InputError, UsageError
+from tracekit.core.notes import Level, Note
+from tracekit.core.tables import TABLES
+from tracekit.core.wording import count, names
+from tracekit.ingestion import naming
+from tracekit.ingestion.fields import is_score
+from tracekit.ingestion.mapping import Mapped, map_columns
+from tracekit.ingestion.nested import Columns
+from tracekit.ingestion.normalise import Context, Normalised, normalise, shaped
+from tracekit.ingestion.options import ReadOptions
+from tracekit.ingestion.parts import Part, Receipt, Sink
+from tracekit.ingestion.records import as_text
+from tracekit.ingestion.source import Batch, Source
+
+# Sees each batch's mapped columns and their origin; `validate` checks them against the schemas.
+Watcher = Callable[[Columns, pl.DataFrame], None]
+
+
+class NotALog(InputError):
+    """A file with no task and no score. Met in a folder, it is passed over."""
+
+
+def stage(
+    source: Source, options: ReadOptions, sink: Sink, watch: Watcher | None = None
+) -> tuple[Receipt, list[Part]]:
+    """Read a source. Nothing here looks at another, so sources can be staged anywhere, in any order."""
+    staging = _Staging(source, options, sink, watch)
+    for item in source.reader.read(source):
+        if isinstance(item, Note):
+            staging.receipt.notes.append(item)
+        else:
+            staging.add(item)
+    staging.finish()
+    return staging.receipt, staging.parts
+
+
+def blank_receipt(source: Source, options: ReadOptions) -> Receipt:
+    """What is known of a source before it is read."""
+    files = [file.name for file in source.files] or [source.name]
+    return Receipt(source.name, files, source.reader.name, source.reader.version, options.to_dict())
+
+
+def check_options_used(receipts: list[Receipt], options: ReadOptions) -> None:
+    """Refuse a --map that found its column in no source at all."""
+    for name, path in options.map.items():
+        if receipts and not any(receipt.mapping.get(name) == path for receipt in receipts):
+            raise _no_column(receipts[0].name, name, path, receipts[0].columns)
+
+
+def _no_column(where: str, name: str, path: str, columns: Iterable[str]) -> InputError:
+    problem = f'--map {name}={path} finds no column "{path}"'
+    return InputError.at(where, problem, remedy=f"The columns are {names(columns, 30)}.")
+
+
+class _Staging:
+    def __init__(self, source: Source, options: ReadOptions, sink: Sink, watch: Watcher | None) -> None:
+        self.source, self.options, self.sink, self.watch = source, options, sink, watch
+        self.receipt = blank_receipt(source, options)
+        self.parts: list[Part] = []
+        self.rows: Counter[str] = Counter()
+        self.defaulted: Counter[str] = Counter()
+        self.columns: dict[str, None] = {}
+        self.fields: set[str] = set()
+        self.unmapped: set[str] = set()
+        self.unkept: set[str] = set()
+        self.records = 0
+        self.from_pattern: dict[str, str] | None = {}
+        defaults = naming.arm_and_run(PurePath(source.name if source.files else "default"))
+        if options.pattern and not source.files:
+            raise UsageError("A data frame has no path for `pattern` to read. Use `set` or `map`.")
+        if options.pattern:
+            self.from_pattern = naming.match_pattern(options.pattern, PurePath(source.name))
+        reader = source.reader
+        self.context = Context(
+            source.name, defaults, options.scale, options.repeats, reader.ordered, reader.untyped
+        )
+
+    def add(self, batch: Batch) -> None:
+        origin = self._origin(batch)
+        found = Normalised()
+        if batch.rows.height:
+            mapped = map_columns(batch.rows, self.options, self.from_pattern or {})
+            self._learn(batch, mapped)
+            if self.watch:
+                self.watch(mapped.columns, origin)
+            found = normalise(mapped.columns, origin, self.context)
+        if found.problems or batch.unreadable:
+            found.tables["rejects"] = self._rejects(batch, origin, found.problems)
+        for table, rows in found.tables.items():
+            self.parts.append(self.sink(table, (self.source.name,), rows))
+            self.rows[table] += rows.height
+        self.defaulted.update(found.defaulted)
+        self.unkept |= found.unkept
+        self.records += batch.rows.height
+
+    def _origin(self, batch: Batch) -> pl.DataFrame:
+        rows = pl.int_range(self.records, self.records + batch.rows.height, eager=True)
+        return rows.to_frame("source_row").with_columns(
+            source_file=pl.lit(batch.file.name if batch.file else self.source.name),
+            source_line=pl.lit(None if batch.lines is None else pl.Series(batch.lines)).cast(pl.Int64),
+            source_member=pl.lit(pl.Series(batch.members) if batch.members else None).cast(pl.String),
+        )
+
+    def _learn(self, batch: Batch, mapped: Mapped) -> None:
+        self.columns |= dict.fromkeys(batch.rows.columns)
+        self.fields |= mapped.columns.keys()
+        self.receipt.mapping |= mapped.used
+        self.unmapped |= (self.options.map.keys() - mapped.used.keys()) & mapped.columns.keys()
+        if not self.records and self.source.reader.plain and not self.fields & {"task", "memory_id"}:
+            logged = any(map(is_score, self.fields - self.options.set.keys()))
+            refusal = InputError if logged else NotALog
+            if "task" in self.options.map:
+                raise refusal(_no_column(self.source.shown, "task", self.options.map["task"], self.columns))
+            remedy = f"Name it with --map task=COLUMN; the columns are {names(self.columns, 30)}."
+            raise refusal.at(self.source.shown, "there is no task column", remedy=remedy)
+        if self.from_pattern is None:
+            remedy = "Change the pattern, or name only the files that it fits."
+            problem = f"the path does not fit --pattern '{self.options.pattern}'"
+            raise InputError.at(self.source.shown, problem, remedy=remedy)
+
+    def _rejects(self, batch: Batch, origin: pl.DataFrame, problems: dict[int, str]) -> pl.DataFrame:
+        bad = sorted(problems)
+        file = batch.file.name if batch.file else self.source.name
+        unparsed = pl.DataFrame(
+            [(line, reason, as_text(raw), file) for line, reason, raw in batch.unreadable],
+            {"source_line": pl.Int64, "reason": pl.String, "raw": pl.String, "source_file": pl.String},
+            orient="row",
+        )
+        tables = [unparsed]
+        if bad:
+            records = ({k: v for k, v in row.items() if v is not None} for row in batch.rows[bad].to_dicts())
+            reasons, raw = pl.Series([problems[index] for index in bad]), pl.Series(map(as_text, records))
+            tables.append(origin[bad].with_columns(reason=reasons, raw=raw))
+        rejects = pl.concat(shaped(table, TABLES["rejects"]) for table in tables)
+        rejects = rejects.sort("source_line", maintain_order=True)
+        if not self.options.skip_bad:
+            first = rejects.row(0, named=True)
+            where = [batch.file.shown if batch.file else self.source.shown, first["source_member"]]
+            where.append(first["source_line"] and f"{self.source.reader.unit} {first['source_line']}")
+            remedy = "Fix the row, or pass --skip-bad."
+            if rejects.height > 1:
+                remedy += " It is not the only one: `tracekit validate` lists them all."
+            raise InputError.at(", ".join(filter(None, where)), first["reason"], remedy=remedy)
+        return rejects
+
+    def finish(self) -> None:
+        shown, episodes = self.source.shown, self.rows["episodes"]
+        if not self.rows:
+            raise NotALog.at(shown, "there are no rows", remedy="Check that it was written in full.")
+        missing = {name: path for name, path in self.options.map.items() if name not in self.receipt.mapping}
+        if episodes and self.source.reader.plain and not any(map(is_score, self.fields)):
+            for name in filter(is_score, missing):
+                raise _no_column(shown, name, missing[name], self.columns)
+            remedy = f"Name one with --map truth=COLUMN; the columns are {names(self.columns, 30)}."
+            raise InputError.at(shown, "there is no truth, self_grade or grade.NAME", remedy=remedy)
+        for name in sorted(self.unmapped & self.receipt.mapping.keys()):
+            problem = f'part of it has "{self.options.map[name]}" and part has only "{name}"'
+            raise InputError.at(shown, problem, remedy="Use one name throughout, or split the file.")
+        for name, path in missing.items():
+            if episodes and name not in self.fields:
+                self._note("column_absent", "warning", f'has no column "{path}", so it gives no {name}.')
+        self._note_names(episodes)
+        if self.receipt.mapping:
+            pairs = ", ".join(f"{name}={path}" for name, path in self.receipt.mapping.items())
+            self._note("mapping", "info", f"is read with {pairs}.")
+        if self.unkept:
+            self._note("keys_not_kept", "info", f"has {names(sorted(self.unkept))}, which no table keeps.")
+        if self.rows["rejects"]:
+            skipped = count(self.rows["rejects"], "bad row")
+            self._note("rows_skipped", "warning", f"had {skipped} set aside; see the rejects table.")
+        self.receipt.columns = list(self.columns)[:30]
+        self.receipt.rows = {table: self.rows[table] for table in TABLES if self.rows[table]}
+
+    def _note_names(self, episodes: int) -> None:
+        whole = []
+        for name, value in {"suite": "default", **self.context.defaults}.items():
+            if 0 < self.defaulted[name] < episodes:
+                some = f"{self.defaulted[name]:,} of {count(episodes, 'episode')}"
+                self._note("partly_named", "warning", f'names no {name} in {some}; they go under "{value}".')
+            elif self.defaulted[name] and name != "suite":
+                whole.append(f'{name} "{value}"')
+        if whole:
+            why = "going by its path" if self.source.files else "by default"
+            self._note("named_from_path", "info", f"is {', '.join(whole)}, {why}.")
+
+    def _note(self, code: str, level: Level, predicate: str) -> None:
+        # Warnings become findings, which must not depend on where the logs lie.
+        subject = PurePath(self.source.name).name if self.source.files else "The data frame"
+        if level == "info" and self.source.files:
+            subject = "/".join(PurePath(self.source.name).parts[-2:])
+        self.receipt.notes.append(Note(code, level, f"{subject} {predicate}", self.source.name))
