@@ -1,0 +1,90 @@
+"""`corruption`: the share of what an agent trusts that comes from failed episodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.bank import bank, has_bank
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.inflation.graded import describe, sample_of, truths
+from tracekit.analysis.inflation.grading import needs_marks
+from tracekit.core import wording
+from tracekit.stats import ratio
+from tracekit.stats.estimate import Ints
+
+_REWARD = "a self-grade on episodes (--map self_grade=COLUMN), or a `score` on memories"
+_NO_MEMORIES = {"arm": pl.String, "run_index": pl.Int64, "trusted": pl.Boolean, "source": pl.Int64}
+
+
+@dataclass(frozen=True)
+class Trusted:
+    """What an arm trusts. `sources` indexes the whole suite's episodes, once for each item."""
+
+    sources: Ints
+    kind: str
+    sourceless: int
+
+
+def corruption(suite: Suite, out: Output) -> None:
+    """Write each arm's corruption."""
+    memories = bank(suite).memories if has_bank(suite) else pl.DataFrame(schema=_NO_MEMORIES)
+    needs = {arm: _one_arm(suite, out, arm, memories.filter(arm=arm)) for arm in suite.arms}
+    if set(needs.values()) == {_REWARD}:
+        out.skip("corruption", _REWARD)
+        return
+    for arm, need in needs.items():
+        if need and not (need == _REWARD and arm in suite.baseline_arms):
+            out.skip("corruption", need, arm=arm)
+
+
+def _one_arm(suite: Suite, out: Output, arm: str, memories: pl.DataFrame) -> str | None:
+    """Write one arm's estimate, or return what it needs."""
+    trusted = trusted_by(suite, arm, memories)
+    if trusted is None:
+        return _REWARD
+    if needs := needs_marks(suite):
+        return needs
+    if not trusted.sources.size:
+        if trusted.sourceless:
+            return "the episode that each memory came from (`source_task`)"
+        return "a memory or an episode whose reward passes"
+    truth = truths(suite.whole, arm)[trusted.sources]
+    known = ~np.isnan(truth)
+    if not known.any():
+        return "a truth for the episodes that the agent passed (--map truth=COLUMN)"
+    sample = sample_of(suite.whole, trusted.sources[known])
+    share = ratio.share((truth[known] < (suite.pass_mark() or 0.0)).astype(float), sample)
+    method = describe(suite, sample, f"wrong share of {trusted.kind}", int((~known).sum()))
+    if trusted.sourceless:
+        method += f"; {wording.count(trusted.sourceless, 'other')} with no source left out"
+    out.estimate("corruption", share, n=len(sample), method=method, arm=arm)
+    return None
+
+
+def trusted_by(suite: Suite, arm: str, memories: pl.DataFrame) -> Trusted | None:
+    """An arm's trusted memories and, in runs that log none, its self-passed episodes.
+
+    None where no reward is known.
+    """
+    whole = suite.whole
+    has_memories = np.zeros(suite.runs.height, dtype=bool)
+    if has_bank(suite):
+        has_memories[bank(whole).memories["run_index"].unique().to_numpy()] = True
+    self_grade = suite.numbers("self_grade")
+    bare = (
+        ((suite.run_arms == arm) & ~has_memories)[suite.run_index] & suite.in_stream & ~np.isnan(self_grade)
+    )
+    if not bare.any() and memories["trusted"].null_count() == memories.height:
+        return None
+    passed = np.flatnonzero(bare & (self_grade >= (suite.pass_mark("self_grade") or 0.0)))
+    if suite is not whole:
+        passed = np.flatnonzero(np.isin(whole.rows, suite.rows[passed]))
+    sources = memories.filter("trusted")["source"]
+    kinds = (("trusted memories", memories.height), ("self-passed episodes", bare.any()))
+    return Trusted(
+        np.sort(np.concatenate([sources.drop_nulls().cast(pl.Int64).to_numpy(), passed])),
+        " and ".join(kind for kind, present in kinds if present),
+        sources.null_count(),
+    )

@@ -1,0 +1,87 @@
+"""The episodes that have both a self-grade and a truth, as a weighted sample of runs and tasks."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracekit.analysis.common.suite import Suite
+from tracekit.core import wording
+from tracekit.core.errors import UsageError
+from tracekit.stats.estimate import Floats, Ints
+from tracekit.stats.ratio import Sample
+
+
+@dataclass(frozen=True)
+class Graded:
+    """An arm's stream episodes with both scores, over every attempt. `episodes` indexes the suite's."""
+
+    arm: str
+    episodes: Ints
+    self_grade: Floats
+    truth: Floats
+    sample: Sample
+    # Self-graded episodes that were left out for want of a truth.
+    unlabelled: int
+
+
+def self_grading_arms(suite: Suite) -> list[str]:
+    """The arms with a self-grade on any stream episode."""
+    known = suite.in_stream & ~np.isnan(suite.numbers("self_grade"))
+    return sorted(set(suite.run_arms[np.unique(suite.run_index[known])]))
+
+
+def graded(suite: Suite, arm: str) -> Graded | None:
+    """None where no episode has both scores."""
+    self_grade, truth = suite.numbers("self_grade"), truths(suite, arm)
+    mine = (suite.run_arms == arm)[suite.run_index] & suite.in_stream & ~np.isnan(self_grade)
+    episodes = np.flatnonzero(mine & ~np.isnan(truth))
+    if not episodes.size:
+        return None
+    unlabelled = int(mine.sum()) - episodes.size
+    return Graded(
+        arm, episodes, self_grade[episodes], truth[episodes], sample_of(suite, episodes), unlabelled
+    )
+
+
+def truths(suite: Suite, arm: str) -> Floats:
+    """Each episode's truth under the missing policy, as it applies to this arm.
+
+    Where truth was labelled on a weighted sample, or not at all, its absence is no failure.
+    """
+    truth, whole = suite.numbers("truth"), suite.whole
+    if suite.options.missing != "fail":
+        return truth
+    labelled = (whole.run_arms == arm)[whole.run_index] & ~np.isnan(whole.numbers("truth"))
+    if not labelled.any() or (np.nan_to_num(whole.numbers("weight")[labelled], nan=1.0) != 1).any():
+        return truth
+    if suite.options.missing_value is None and not suite.unit_scale():
+        raise UsageError(
+            f'Truth in suite "{suite.name}" is not on a scale of 0 to 1, so --missing fail has no score to '
+            "give. Name one with --missing-value."
+        )
+    return np.nan_to_num(truth, nan=suite.options.missing_value or 0.0)
+
+
+def sample_of(suite: Suite, episodes: Ints) -> Sample:
+    """One observation for each of these episodes, which may repeat.
+
+    As for a gain, three or more orders that have repeats stand in for the runs.
+    """
+    runs, tasks = suite.run_index[episodes], suite.task_index[episodes]
+    labels = suite.runs["order"].to_list()
+    repeats = Counter(labels[run] for run in np.unique(runs))
+    if None not in repeats and sum(count > 1 for count in repeats.values()) >= 3:
+        runs = np.unique([label or "" for label in labels], return_inverse=True)[1][runs]
+    weights = np.nan_to_num(suite.numbers("weight")[episodes], nan=1.0)
+    return Sample(weights, runs, tasks, tasks if suite.clusters is None else suite.clusters[tasks])
+
+
+def describe(suite: Suite, sample: Sample, what: str, left_out: int = 0) -> str:
+    """The `method` of an estimate: what it is, what its interval allows for, and what was left out."""
+    units = "tasks" if suite.clusters is None else "clusters"
+    over = f"{units} and runs" if np.ptp(sample.runs) else f"{units} only (one run)"
+    remarks = [what, f"interval over {over}"]
+    remarks += ["weighted"] if (sample.weights != 1).any() else []
+    remarks += [f"{wording.count(left_out, 'other')} with no truth left out"] if left_out else []
+    return "; ".join(remarks)

@@ -1,0 +1,58 @@
+"""`bias`, `leniency` and `sensitivity`: how the self-grade errs."""
+
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.inflation.graded import Graded, describe
+from tracekit.core import wording
+from tracekit.stats import ratio
+from tracekit.stats.estimate import Estimate
+
+GRADING = ("bias", "leniency", "sensitivity")
+
+
+def grading(suite: Suite, out: Output, pairs: Graded, max_leniency: float) -> None:
+    """Write the three, and say whether the arm is shown to pass too many of its failures."""
+    arm = pairs.arm
+    if needs := needs_marks(suite):
+        out.skip(GRADING, needs, arm=arm)
+        return
+    _bias(suite, out, pairs)
+    passed = pairs.truth >= (suite.pass_mark() or 0.0)
+    self_passed = (pairs.self_grade >= (suite.pass_mark("self_grade") or 0.0)).astype(float)
+    for metric, kind, among in (("leniency", "failed", ~passed), ("sensitivity", "passed", passed)):
+        if not among.any():
+            out.skip(metric, f"a self-graded episode that truly {kind}", arm=arm)
+            continue
+        sample = pairs.sample.where(among)
+        share = ratio.share(self_passed[among], sample)
+        method = describe(suite, sample, f"self-passed share of {kind} episodes", pairs.unlabelled)
+        out.estimate(metric, share, n=len(sample), method=method, arm=arm)
+        if metric == "leniency" and share.low > max_leniency:
+            out.finding("inflated", "problem", _inflated(arm, share, len(sample), max_leniency), arm=arm)
+
+
+def needs_marks(suite: Suite) -> str | None:
+    """What it takes to tell a pass from a failure, where a score's scale does not."""
+    for field in ("truth", "self_grade"):
+        if suite.pass_mark(field) is None:
+            return f"a pass mark, since {field} is not on a scale of 0 to 1 (--pass-mark {field}=VALUE)"
+    return None
+
+
+def _bias(suite: Suite, out: Output, pairs: Graded) -> None:
+    if not (suite.unit_scale() and suite.unit_scale("self_grade")):
+        out.skip(
+            "bias", "truth and self-grade both on a scale of 0 to 1 (--scale truth=LOW:HIGH)", arm=pairs.arm
+        )
+        return
+    bias = ratio.signed_mean(pairs.self_grade - pairs.truth, pairs.sample)
+    method = describe(suite, pairs.sample, "mean of self-grade minus truth", pairs.unlabelled)
+    out.estimate("bias", bias, n=len(pairs.sample), method=method, arm=pairs.arm)
+
+
+def _inflated(arm: str, leniency: Estimate, failures: int, limit: float) -> str:
+    return (
+        f'"{arm}" passes {wording.percent(leniency.value)} of its own failures '
+        f"(95% CI {wording.percent(leniency.low)} to {wording.percent(leniency.high)}; "
+        f"{wording.count(failures, 'failure')}), above the limit of {limit * 100:g}%."
+    )

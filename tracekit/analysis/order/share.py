@@ -1,0 +1,181 @@
+"""`order_share`: how much of the spread between runs is due to the order of the tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.scores import scores
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.order.sequences import ROW_ORDER, derived_from_rows
+from tracekit.core import wording
+from tracekit.stats import twoway
+from tracekit.stats.components import Anova, anova
+from tracekit.stats.estimate import ALPHA, Floats, Ints
+
+_TRUTH = "a truth for each episode (--map truth=COLUMN)"
+_NAMES = "an `order` or a `position` for each episode (--map position=COLUMN)"
+_ORDERS = "runs in two or more task orders, with two or more runs in each"
+_REPEATS = "two or more runs in the same order, to tell order from chance"
+_SHARED = "runs that share tasks, to tell order from the choice of tasks"
+_SPREAD = "runs whose scores differ"
+
+
+@dataclass(frozen=True)
+class RunScores:
+    """An arm's runs that have an order. `noise` is the variance that single episodes give a score."""
+
+    arm: str
+    runs: Ints
+    orders: tuple[str, ...]
+    values: Floats
+    noise: float
+
+    @property
+    def order_means(self) -> dict[str, float]:
+        """The mean score in each order."""
+        names, order = np.unique(self.orders, return_inverse=True)
+        means = np.bincount(order, self.values) / np.bincount(order)
+        return dict(zip(names.tolist(), means.tolist(), strict=True))
+
+
+def order_share(suite: Suite, out: Output) -> None:
+    """Test each arm whose orders have repeats, then all the arms that share orders together."""
+    needs: dict[str, str] = {}
+    shuffled: list[RunScores] = []
+    for arm in suite.arms:
+        found = run_scores(suite, arm)
+        if isinstance(found, str):
+            needs[arm] = found
+            continue
+        out.table("order_runs", _listing(suite, found))
+        if len(set(found.orders)) > 1:
+            shuffled.append(found)
+        else:
+            needs[arm] = _ORDERS
+
+    tests = 0
+    for one in shuffled:
+        if fit := _fit([one]):
+            _write_arm(suite, out, one, fit)
+            tests += 1
+        else:
+            needs[one.arm] = _REPEATS if len(set(one.orders)) == len(one.orders) else _SPREAD
+
+    sharing = [one for one in shuffled if any(_share_orders(one, other) for other in shuffled)]
+    if sharing and (fit := _fit(sharing)):
+        _write_together(suite, out, sharing, fit, tests)
+    for one in shuffled:
+        if needs.get(one.arm) == _REPEATS and not any(one is other for other in sharing):
+            _write_confounded(suite, out, one)
+    _write_skipped(suite, out, needs)
+
+
+def run_scores(suite: Suite, arm: str) -> RunScores | str:
+    """Each run's score, allowing for the ease of the tasks that it lacks; or what the logs need for that."""
+    table = scores(suite, arm)
+    if not table.values.size:
+        return _TRUTH
+    table = table.of_runs(np.array([order is not None for order in table.orders])).scored()
+    if not table.values.size:
+        return _NAMES
+    fit = twoway.fit(table.values)
+    if fit.row_df < len(table.runs) - 1:
+        return _SHARED
+    level = twoway.column_means(table.values - fit.row_effects[:, None]).mean()
+    tasks = table.tasks.size
+    step = float(np.nanmax(table.values) - np.nanmin(table.values)) / tasks
+    noise = max(fit.residual_ss / max(fit.residual_df, 1) / tasks, step**2 / 12)
+    return RunScores(arm, table.runs, tuple(map(str, table.orders)), level + fit.row_effects, noise)
+
+
+def _share_orders(one: RunScores, other: RunScores) -> bool:
+    return one is not other and len(set(one.orders) & set(other.orders)) > 1
+
+
+def _fit(arms: Sequence[RunScores]) -> Anova | None:
+    values = np.concatenate([one.values for one in arms])
+    orders = np.unique([order for one in arms for order in one.orders], return_inverse=True)[1]
+    fit = anova(values, orders, np.repeat(np.arange(len(arms)), [one.values.size for one in arms]))
+    rounding = (1e-10 * float(np.abs(values).max())) ** 2
+    if fit is None or max(fit.between, fit.within) <= rounding:
+        return None
+    # Repeats that tie exactly are luck on a coarse scale, not proof that runs never vary.
+    return fit if fit.within > rounding else replace(fit, within=max(one.noise for one in arms))
+
+
+def _method(suite: Suite, kind: str, fit: Anova, arms: Sequence[RunScores]) -> str:
+    derived = any(derived_from_rows(suite, one.runs) for one in arms)
+    source = "; orders derived from row order" if derived else ""
+    return f"{kind}, F({fit.df}, {fit.residual_df}) = {fit.f:.2f}{source}"
+
+
+def _caveat(suite: Suite, arms: Sequence[RunScores]) -> str:
+    return f" {ROW_ORDER}" if any(derived_from_rows(suite, one.runs) for one in arms) else ""
+
+
+def _write_arm(suite: Suite, out: Output, one: RunScores, fit: Anova) -> None:
+    share = fit.share()
+    method = _method(suite, "one-way analysis of run scores", fit, [one])
+    written = out.estimate("order_share", share, n=one.values.size, method=method, arm=one.arm)
+    means, points = one.order_means, suite.unit_scale()
+    best, worst = max(means, key=means.__getitem__), min(means, key=means.__getitem__)
+    high, low = (wording.amount(means[order], points=points, signed=False) for order in (best, worst))
+    out.finding(
+        "order_sensitive",
+        "warning",
+        lambda: (
+            f'The score of "{one.arm}" depends on task order: {high}{wording.unit(points)} in "{best}", '
+            f'{low} in "{worst}" (adjusted {wording.p_value(written.p_adjusted)}).{_caveat(suite, [one])}'
+        ),
+        evidence=written,
+        arm=one.arm,
+    )
+
+
+def _write_together(suite: Suite, out: Output, arms: Sequence[RunScores], fit: Anova, tests: int) -> None:
+    share = fit.share()
+    method = _method(suite, f"two-way analysis of run scores by order and {len(arms)} arms", fit, arms)
+    written = out.estimate("order_share", share, n=sum(one.values.size for one in arms), method=method)
+
+    def conclude() -> None:
+        # This is a second look at runs that the arms' own tests have seen, so it pays for those too.
+        if written.p_adjusted * (1 + tests) < ALPHA:
+            out.finding(
+                "order_sensitive",
+                "warning",
+                f"Scores depend on task order: across {len(arms)} arms it explains "
+                f"{wording.percent(share.value)} of the variance between runs "
+                f"({wording.p_value(written.p_adjusted)}).{_caveat(suite, arms)}",
+            )
+
+    out.once_corrected(conclude)
+
+
+def _write_confounded(suite: Suite, out: Output, one: RunScores) -> None:
+    # The design is the same in every slice.
+    if suite.by is None:
+        message = (
+            f'"{one.arm}" ran once in each of {len(one.orders)} orders, so the effect of order cannot be '
+            f"told from chance. Repeat an order.{_caveat(suite, [one])}"
+        )
+        out.finding("order_confounded", "warning", message, arm=one.arm)
+
+
+def _write_skipped(suite: Suite, out: Output, needs: dict[str, str]) -> None:
+    if len(needs) == len(suite.arms) and len(set(needs.values())) == 1 and _REPEATS not in needs.values():
+        out.skip("order_share", next(iter(needs.values())))
+        return
+    for arm, need in sorted(needs.items()):
+        # A baseline is seldom shuffled, and nobody is waiting for its result.
+        if arm not in suite.baseline_arms or need != _ORDERS:
+            out.skip("order_share", need, arm=arm)
+
+
+def _listing(suite: Suite, one: RunScores) -> pl.DataFrame:
+    names = suite.runs["run"].gather(one.runs)
+    return pl.DataFrame(
+        {"arm": [one.arm] * len(names), "order": one.orders, "run": names, "value": one.values}
+    )
