@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -32,3 +33,24 @@ def estimate(result, metric, **where):
 def codes(result, **where):
     """The codes of the findings that match."""
     return set(matching(result.findings, **where)["code"])
+
+
+def episodes_from(table, arm, *, orders=None, **fields):
+    """Native rows for a table of runs by tasks. A NaN cell has no row."""
+    table = np.asarray(table, dtype=float)
+    run, task = np.nonzero(~np.isnan(table))
+    frame = pl.DataFrame({"run": run, "task": task, "position": task, "truth": table[run, task]})
+    if orders is not None:
+        frame = frame.with_columns(order=pl.Series(list(orders)).gather(run))
+    constants = {name: pl.lit(value) for name, value in {"arm": arm, **fields}.items()}
+    return frame.with_columns(pl.col("run", "task").cast(pl.String), **constants)
+
+
+def webarena_episodes():
+    """Episodes with the pass counts of the WebArena runs. Any such episodes give the same run scores."""
+    counts = pl.read_csv(shared_data("webarena-order/run_counts.csv"))
+    # Each run lacks other tasks, so that every task of a suite occurs in some run.
+    skip = pl.int_range(pl.len()).over("suite") * 7
+    rows = counts.with_columns(skip=skip, index=pl.int_ranges("logged")).explode("index")
+    task = (pl.col("index") + pl.col("skip")) % pl.col("suite_tasks")
+    return rows.select("suite", "arm", "order", "run", task=task, truth=pl.col("index") < pl.col("passed"))

@@ -11,6 +11,8 @@ from tracekit.store.study import Study
 NAMES = (
     "compare",
     "variance",
+    "order",
+    "inflation",
 )
 
 

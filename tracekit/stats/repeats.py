@@ -19,7 +19,7 @@ def all_of_k(hits: Floats, runs: Floats, most: int) -> Floats:
     """
     drawn = np.arange(most)[:, None]
     left = np.where(runs > drawn, runs - drawn, np.nan)
-    return np.cumprod(np.maximum(hits - drawn, 0) / left, axis=0)
+    return np.cumprod(np.maximum(hits - drawn, 0) / left, axis=0, dtype=np.float64)
 
 
 def turned(passed: Floats, runs: Floats) -> Floats:

@@ -37,8 +37,9 @@ def _write_order(suite: Suite, out: Output, pair: Pair, order: str) -> None:
             n=mine.tasks.size,
             method=f"against {against}; {interval_method(suite, mine, theirs)}; Holm over arms and orders",
             correction="holm",
+            arm=pair.arm,
+            baseline=pair.baseline,
             order=order,
-            **pair.scope,
         )
 
 

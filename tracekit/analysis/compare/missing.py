@@ -31,9 +31,10 @@ def write(suite: Suite, out: Output, pairs: Sequence[Pair], gains: Sequence[Esti
             )
             out.finding("missing_matters", "problem", message, **pair.scope)
         elif turned or (points and abs(other.value - shown.value) > MATTERS):
+            one, two = (wording.amount(gain.value, points=points) for gain in (shown, other))
             message = (
-                f'Missing episodes change the gain of "{pair.arm}": {wording.amount(shown.value, points=points)}'
-                f"{wording.unit(points)} as shown, {wording.amount(other.value, points=points)} with "
+                f'Missing episodes change the gain of "{pair.arm}": {one}'
+                f"{wording.unit(points)} as shown, {two} with "
                 f"--missing {policy}{', which changes the verdict' if turned else ''}."
             )
             out.finding("missing_matters", "problem" if turned else "warning", message, **pair.scope)
