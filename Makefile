@@ -1,0 +1,44 @@
+# Every target sets up what it needs in $(VENV). Choose another interpreter with `make test PYTHON=python3.13`.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint format sample
+
+demo: $(VENV)/.runtime
+	$(BIN)/tracekit report sample_traces/simulated -o report.html
+
+# One BLAS thread for each worker: more only fight over the cores.
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 -ra $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict tracekit
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+sample: $(VENV)/.runtime
+	$(BIN)/tracekit simulate -o sample_traces/simulated --seed 0 --tasks 120 --runs 2 --orders 3 \
+		--gain 0.04 --drift 0.01 --order-effect 0.16 --curriculum 0.6 \
+		--leniency 0.4 --sensitivity 0.95 --coupling 0.15 --bad-memories 0.1
+
+$(VENV)/.created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tracekit needs Python 3.11 or later. Name one with PYTHON=python3.11.")'
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.runtime: pyproject.toml $(VENV)/.created
+	@echo "Installing tracekit and its dependencies in $(VENV); the first time takes a minute or two."
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml $(VENV)/.created
+	@echo "Installing tracekit and the development tools in $(VENV); the first time takes a minute or two."
+	$(PIP) --editable '.[dev]'
+	@touch $@ $(VENV)/.runtime

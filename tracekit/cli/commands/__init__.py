@@ -1,0 +1,53 @@
+"""The commands. Each is a module of this package with a `command`, imported only when it is run.
+
+The summaries are here so that `tracekit --help` imports none of them.
+"""
+
+from importlib import import_module
+
+import click
+
+# `report` also takes the options that these add.
+ANALYSES = {
+    "compare": "Does each arm beat its baseline?",
+    "variance": "How much do runs of one arm differ?",
+    "order": "Does the result depend on the order of the tasks?",
+    "inflation": "Does the agent grade its own failures as successes?",
+    "memory": "What is in the memory, and which of it is bad?",
+}
+
+_SECTIONS = {
+    "Start here": {
+        "report": "Run every analysis, print the verdict and write a report.",
+    },
+    "One question at a time": ANALYSES,
+    "Logs": {
+        "ingest": "Read logs into a store of Parquet files.",
+        "validate": "Check logs against the schemas.",
+        "sql": "Query logs or a store with SQL.",
+        "simulate": "Write simulated logs with planted faults.",
+    },
+}
+NAMES = [name for section in _SECTIONS.values() for name in section]
+
+
+def find(name: str) -> click.Command:
+    """Import one command."""
+    command: click.Command = import_module(f"{__name__}.{name}").command
+    return command
+
+
+class Commands(click.Group):
+    """A group that knows its commands by name alone."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return NAMES
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return find(cmd_name) if cmd_name in NAMES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, NAMES))
+        for title, section in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in section.items()])

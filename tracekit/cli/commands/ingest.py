@@ -1,0 +1,28 @@
+"""`tracekit ingest`."""
+
+import click
+
+import tracekit
+from tracekit.cli.logs import LogCommand, Logs
+from tracekit.cli.options import json_option, paths_argument, read_options
+from tracekit.cli.printing import say, say_json, warn_notes
+
+
+@click.command("ingest", cls=LogCommand)
+@paths_argument
+@click.option("--store", required=True, metavar="DIR", type=click.Path(), help="The store to make or add to.")
+@click.option("--dry-run", is_flag=True, help="Read and check everything, and write nothing.")
+@json_option
+@read_options
+def command(logs: Logs, store: str, dry_run: bool, as_json: bool) -> None:
+    """Read logs into a store of Parquet files, which every other command takes as a PATH.
+
+    An ingest commits whole or not at all. Reading a source again changes nothing; a changed source
+    replaces its own rows.
+    """
+    summary = tracekit.ingest(logs.paths, store, dry_run=dry_run, **logs.options)
+    warn_notes(summary.notes)
+    if as_json:
+        say_json(summary.to_dict())
+    else:
+        say(summary)
