@@ -24,7 +24,7 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format .
 
 sample: $(VENV)/.runtime
-	$(BIN)/tracekit simulate -o sample_traces/simulated --seed 0 --tasks 120 --runs 2 --orders 3 \
+	$(BIN)/tracekit simulate -o sample_traces/simulated --seed 0 --tasks 120 --runs 2 --orders 5 \
 		--gain 0.04 --drift 0.01 --order-effect 0.16 --curriculum 0.6 \
 		--leniency 0.4 --sensitivity 0.95 --coupling 0.15 --bad-memories 0.1
 

@@ -57,7 +57,7 @@ def say_table(frame: pl.DataFrame) -> None:
 
 
 def warn_notes(notes: Iterable[Note]) -> None:
-    """Print what reading the logs had to decide: the first few notes of each kind, and a count of the rest."""
+    """Print what reading the logs had to decide: a few notes of each kind, and a count of the rest."""
     seen: Counter[str] = Counter()
     for note in notes:
         seen[note.code] += 1
