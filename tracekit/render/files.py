@@ -16,7 +16,11 @@ def _html(result: Result) -> str:
     return page(result)
 
 
-_FORMATS = {".html": _html, ".md": markdown, ".json": lambda result: result.to_json() + "\n"}
+def _json(result: Result) -> str:
+    return result.to_json() + "\n"
+
+
+_FORMATS = {".html": _html, ".md": markdown, ".json": _json}
 
 
 def check_path(path: str | os.PathLike[str]) -> None:

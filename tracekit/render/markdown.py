@@ -10,7 +10,7 @@ from tracekit.render.outline import Findings, Limits
 from tracekit.render.safe import plain, split_code
 from tracekit.render.summary import summary
 
-_LIMITS = Limits(suites=8, rows=60, messages=12, width=120)
+_LIMITS = Limits(suites=8, rows=60, messages=6, width=120)
 # Markup, and what GitHub turns into links, mentions, emoji or mathematics.
 _ACTIVE = re.compile(r"[\\`*_\[\]<>|~&#$@!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 _STARTS_BLOCK = re.compile(r"^(\d*)([-+=.)])(?=[\s=-]|$)")

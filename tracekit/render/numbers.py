@@ -185,11 +185,22 @@ def _pack(blocks: list[list[Column]], width: int) -> list[list[Column]]:
     """Metrics side by side for as long as they fit."""
     tables: list[list[Column]] = []
     for block in blocks:
-        if tables and sum(column.width for column in (*tables[-1], *block)) <= width:
-            tables[-1] += block
+        joined = _side_by_side(tables[-1], block) if tables else []
+        if joined and sum(column.width for column in joined) <= width:
+            tables[-1] = joined
         else:
-            tables.append(list(block))
+            tables.append(block)
     return tables
+
+
+def _side_by_side(left: list[Column], right: list[Column]) -> list[Column]:
+    """Neighbours that agree on every n share one column for it."""
+    if left[-1].heading == right[-1].heading == "n":
+        pairs = list(zip(left[-1].cells, right[-1].cells, strict=True))
+        if all(one == other or _MISSING in (one.text, other.text) for one, other in pairs):
+            shared = [other if one.text == _MISSING else one for one, other in pairs]
+            return [*left[:-1], *right[:-1], Column("n", shared)]
+    return [*left, *right]
 
 
 def listing_tables(view: View, listing: Listing, *, most: int) -> list[Table]:

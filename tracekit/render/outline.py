@@ -17,7 +17,9 @@ from tracekit.render.view import View, matching
 OUTCOMES = ("harms", "improves", "inconclusive", "unreplicated")
 LEVELS = ("problem", "warning", "info")
 READING = "ingest"
-_MOST_SKIPS = 40
+_MOST_SKIPS = 60
+# Outcomes are the answer itself, so every output keeps more of them than of other findings.
+_MOST_OUTCOMES = 50
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,14 @@ def comparisons(result: Result) -> pl.DataFrame:
     return joined.sort(rank("code", OUTCOMES), "p", "suite", "arm", nulls_last=True)
 
 
+def by_importance(findings: pl.DataFrame, compared: pl.DataFrame) -> pl.DataFrame:
+    """Overall findings before those of `--by`, then by level, then those about the headlines' arms first."""
+    places = compared.select("suite", "arm").with_row_index("place")
+    placed = findings.join(places, on=["suite", "arm"], how="left", nulls_equal=True, maintain_order="left")
+    keys = (pl.col("by").is_not_null(), rank("level", LEVELS), pl.col("arm").is_not_null(), "place")
+    return placed.sort(keys, nulls_last=True, maintain_order=True).drop("place")
+
+
 def suites(result: Result) -> list[str | None]:
     """The suites that have something to show, those with a clear outcome or a problem first."""
     findings = result.findings.filter(pl.col("analysis") != READING)
@@ -114,13 +124,13 @@ def views(result: Result, suite: str | None) -> list[View]:
 
 def parts(result: Result, suite: str | None, limits: Limits) -> list[Part]:
     """The suite's sections."""
-    made = []
+    made, compared = [], comparisons(result)
     for view in views(result, suite):
         section = section_for(view.analysis)
         tables = estimate_tables(view, section, most=limits.rows, width=limits.width)
         for listing in section.listings:
             tables += listing_tables(view, listing, most=limits.rows)
-        found = grouped(view.findings, limits.messages)
+        found = grouped(by_importance(view.findings, compared), limits.messages)
         made.append(Part(section, view, plain(section.lead(view)), found, tables))
     return made
 
@@ -135,12 +145,14 @@ def grouped(findings: pl.DataFrame, most: int) -> list[Findings]:
         findings.with_columns(message=message.otherwise("message"), sliced=sliced, turn=turn)
         .sort("turn", maintain_order=True)
         .group_by("sliced", "code", "level")
-        .agg(pl.col("message").head(most), pl.len())
+        .agg(pl.col("message").head(max(most, _MOST_OUTCOMES)), pl.len())
         .sort("sliced", rank("code", OUTCOMES), rank("level", LEVELS), "code")
     )
     return [
-        Findings(code, level, [plain(text, 700) for text in messages], total)
-        for _, code, level, messages, total in groups.iter_rows()
+        Findings(
+            code, level, [plain(text, 700) for text in said[: None if code in OUTCOMES else most]], total
+        )
+        for _, code, level, said, total in groups.iter_rows()
     ]
 
 
@@ -160,16 +172,19 @@ def skips(result: Result) -> list[Skip]:
     )
     # Each analysis keeps its share of the list.
     share = max(4, _MOST_SKIPS // max(1, groups["analysis"].n_unique()))
+    arms = result.tables.get("arms", pl.DataFrame())
+    baselines = set() if arms.is_empty() else set(arms.filter("is_baseline")["arm"])
     made = []
     for own in groups.partition_by("analysis"):
         section = section_for(own["analysis"][0])
         for row in own.head(share).iter_rows(named=True):
-            labels = [section.metrics[m].label if m in section.metrics else m for m in row["metric"]]
+            labels = [metric.label for name, metric in section.metrics.items() if name in row["metric"]]
+            labels += [name for name in row["metric"] if name not in section.metrics]
             where = [_some(row["suite"], "suite")] if several else []
-            where.append(_some(row["arm"], "arm"))
+            where.append(_some(row["arm"], "baseline" if baselines.issuperset(row["arm"]) else "arm"))
             if not row["overall"]:
                 where.append(f"{', '.join(row['by'])} {names(row['slice'], 3)}")
-            what, scope = ", ".join(labels) or "Everything", "; ".join(filter(None, where))
+            what, scope = "; ".join(labels) or "Everything", "; ".join(filter(None, where))
             made.append(Skip(section.title, plain(what), plain(scope, 300), needs(row["needs"])))
         if own.height > share:
             rest = count(own.height - share, "more reason")

@@ -112,9 +112,14 @@ def _facts(result: Result) -> list[str]:
         return []
     arms = arms.filter(pl.col("by").is_null())
     suites = arms["suite"].n_unique()
-    sizes = {"arm": arms["arm"].n_unique(), "run": arms["runs"].sum(), "episode": arms["episodes"].sum()}
+    sizes = {
+        "arm": arms.filter(~pl.col("is_baseline"))["arm"].n_unique(),
+        "baseline": arms.filter("is_baseline")["arm"].n_unique(),
+        "run": arms["runs"].sum(),
+        "episode": arms["episodes"].sum(),
+    }
     first = plain(arms["suite"][0], 80) if suites == 1 else count(suites, "suite")
-    return [first, *(count(int(size), noun) for noun, size in sizes.items())]
+    return [first, *(count(int(size), noun) for noun, size in sizes.items() if size)]
 
 
 def _digest(script: str) -> str:

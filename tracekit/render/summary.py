@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.core.result import Result
 from tracekit.core.wording import count
 from tracekit.render import outline
-from tracekit.render.outline import LEVELS, OUTCOMES, READING, rank
+from tracekit.render.outline import LEVELS, OUTCOMES, READING
 from tracekit.render.safe import plain
 from tracekit.render.sections import ORDER, section_for
 from tracekit.render.view import View, matching
@@ -16,13 +16,13 @@ from tracekit.render.view import View, matching
 _MOST_HEADLINES = 3
 _MOST_FLAGS = 5
 _MOST_SKIPS = 2
-_LONGEST = 420
+_LONGEST = 600
 _NEXT = "next_step"
 _TALLY = {
     "improves": ("improves on its baseline", "improve on their baselines"),
     "harms": ("does harm", "do harm"),
     "inconclusive": ("is inconclusive", "are inconclusive"),
-    "unreplicated": ("has one run and no verdict", "have one run and no verdict"),
+    "unreplicated": ("has too few runs for a verdict", "have too few runs for a verdict"),
 }
 
 
@@ -40,18 +40,7 @@ class Entry:
 def summary(result: Result) -> list[Entry]:
     """The headlines, what casts doubt on them, what could not be checked, and what to do next."""
     compared, suites = outline.comparisons(result), outline.suites(result)
-    # The arms in the headlines are those that the reader wants the other lines to be about.
-    places = compared.select("suite", "arm").with_row_index("place")
-    findings = result.findings.join(
-        places, on=["suite", "arm"], how="left", nulls_equal=True, maintain_order="left"
-    ).sort(
-        pl.col("by").is_not_null(),
-        rank("level", LEVELS),
-        pl.col("arm").is_not_null(),
-        "place",
-        nulls_last=True,
-        maintain_order=True,
-    )
+    findings = outline.by_importance(result.findings, compared)
     several = len(suites) > 1
     return [
         *(_headlines(compared) or _leads(result, suites)),
@@ -74,7 +63,8 @@ def _headlines(compared: pl.DataFrame) -> list[Entry]:
     if compared.height <= _MOST_HEADLINES + 1:
         return [headline(row, True) for row in compared.iter_rows(named=True)]
     sizes = dict(compared["code"].value_counts().iter_rows())
-    tally = ", ".join(f"{sizes[c]:,} {words[sizes[c] > 1]}" for c, words in _TALLY.items() if c in sizes)
+    *firsts, last = (f"{sizes[c]:,} {words[sizes[c] > 1]}" for c, words in _TALLY.items() if c in sizes)
+    tally = f"{', '.join(firsts)} and {last}" if firsts else f"all {last}"
     if suites == 1:
         first = _about(compared["suite"][0], f"of {count(compared.height, 'arm')}, {tally}.")
     else:

@@ -11,7 +11,7 @@ from tracekit.render.outline import Findings, Limits
 from tracekit.render.safe import plain
 from tracekit.render.summary import summary
 
-_LIMITS = Limits(suites=10, rows=60, messages=12, width=100)
+_LIMITS = Limits(suites=10, rows=60, messages=4, width=116)
 _PREFIXES = {"headline": "", "flag": "  ! ", "aside": "  - ", "next": "  Next: "}
 
 

@@ -103,8 +103,10 @@ def _draw_passes(view: View, ax: Axes) -> str:
         rows = rows if len(arms) <= 3 else rows.drop("low", "high")
         for arm in arms[: figures.MOST_ROWS]:
             own = matching(rows, arm=arm)
-            style = {"marker": view.marker(arm) if own.height <= 20 else "", "ms": 4, "linewidth": 1.4}
-            figures.curve(panel, own, x="k", colour=view.colour(arm), name=arm, scale=100, **style)
+            marker = view.marker(arm) if own.height <= 20 else ""
+            figures.curve(
+                panel, own, x="k", colour=view.colour(arm), name=arm, scale=100, marker=marker, ms=4
+            )
         panel.set_ylim(-3, 103)
         panel.locator_params(axis="x", integer=True)
     figures.legend(ax, panels[0])
@@ -140,12 +142,13 @@ SECTION = Section(
             _draw_passes,
             when=lambda view: not _by_k(view, "pass_all_k").is_empty(),
             height=lambda view: max(3.6, 0.8 + 0.21 * min(25, _by_k(view, "pass_all_k")["arm"].n_unique())),
-            caption="The wider the gap between the two panels, the more a pass is a matter of luck.",
+            caption="The wider the gap between the two panels, the more a pass is a matter of luck. "
+            "Bands are 95% intervals, drawn for up to three arms; the table has them all.",
         ),
     ),
     metrics={
         "run_sd": Metric("SD of runs", "score"),
-        "run_gap": Metric("Best less worst", "score"),
+        "run_gap": Metric("Best minus worst", "score"),
         "sd_ratio": Metric("SD against the baseline", "ratio"),
         "excess_variance": Metric("Excess variance", "ratio"),
         "flip_share": Metric("Tasks that flip", "share"),

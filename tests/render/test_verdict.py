@@ -1,0 +1,95 @@
+"""The few lines that open every report."""
+
+import subprocess
+import sys
+
+import tracekit
+from tests.render.studies import analysed, episodes, many_flags, many_suites, written
+from tests.support import ROOT, shared_data
+from tracekit import render
+
+
+def lines(result):
+    return render.verdict(result).splitlines()
+
+
+def finding(analysis, code, level="warning", **scope):
+    return {
+        "analysis": analysis,
+        "code": code,
+        "level": level,
+        "suite": "shop",
+        "message": f"{code}.",
+        **scope,
+    }
+
+
+def test_one_comparison_is_the_headline():
+    said = lines(analysed(episodes({"memory": 0.8, "baseline": 0.3})))
+    assert said[0].startswith('shop: "memory" beats "baseline": +')
+
+
+def test_real_logs_of_22_arms_take_a_few_lines():
+    said = lines(tracekit.report(tracekit.load(shared_data("clbench-db") / "native")))
+    assert said[0] == "clbench-db: of 11 arms, 1 improves on its baseline and 10 are inconclusive."
+    assert said[1].startswith('"mem0-gpt-5.4" beats') and "+33.5 points (95% CI +17.3 to +49.7" in said[1]
+    assert said[-1].startswith("  Next: ") and "mem0" in said[-1]
+    assert len(said) <= 14
+
+
+def test_600_suites_take_a_few_lines_and_lead_with_the_harm():
+    said = lines(many_suites(600, harmed={417}))
+    assert said[0].startswith("Of 600 comparisons in 600 suites, 1 does harm and 599 are inconclusive.")
+    assert "by chance" in said[0]
+    assert said[1:] == [
+        "s417: It harms at 417.",
+        "  ! s417: Some are gone. Also in 599 other suites.",
+        "  Next: s417: Run 417 again.",
+    ]
+
+
+def test_findings_on_memories_are_rolled_up():
+    assert lines(many_flags(5000))[1:] == ["  ! 5,000 cases flagged stale. One of them: Memory m0 is stale."]
+
+
+def test_problems_come_first_and_no_analysis_crowds_out_another():
+    rows = [finding("noisy", f"noise{index}") for index in range(9)]
+    rows += [finding("quiet", "doubt"), finding("zed", "broken", "problem"), finding("zed", "fine", "info")]
+    said = lines(written(findings=rows))
+    assert said[1] == "  ! broken."
+    assert "  ! doubt." in said and "  ! fine." not in said
+    assert said[-1] == "  - 6 more kinds of finding in the report (noisy)."
+
+
+def test_a_slice_is_named_and_never_stands_for_the_whole():
+    harmed = finding("compare", "harms", "problem", arm="memory", by="group", slice="odd")
+    said = lines(written(findings=[finding("compare", "inconclusive", arm="memory"), harmed]))
+    assert said == ["shop: inconclusive.", "  ! [group = odd] harms."]
+
+
+def test_warnings_from_reading_are_shown():
+    assert "  ! rows_skipped." in lines(written(findings=[finding("ingest", "rows_skipped", suite=None)]))
+
+
+def test_an_analysis_that_could_not_run_says_what_it_needs():
+    skipped = [{"analysis": "audit", "metric": "age", "suite": "shop", "needs": "a second grade"}]
+    assert lines(written(skipped=skipped)) == [
+        "These logs give no verdict on whether the agent improves.",
+        "  - Audit skipped. It needs a second grade.",
+    ]
+
+
+def test_one_arm_gets_its_score_and_what_a_comparison_needs():
+    said = lines(analysed(episodes({"memory": 0.5})))
+    assert said[0].startswith('shop: "memory" scores ')
+    assert said[1].startswith('  - No comparison for "memory". It needs a second arm')
+
+
+def test_text_does_not_load_matplotlib():
+    program = (
+        "import sys; from tracekit import render; from tests.render.studies import many_suites;"
+        "from tracekit.render.sections import ORDER, section_for; [section_for(name) for name in ORDER];"
+        "result = many_suites(2); render.text(result); render.verdict(result);"
+        "sys.exit('matplotlib' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=False).returncode == 0
