@@ -21,6 +21,8 @@ class TwoWay:
 def column_means(table: Floats) -> Floats:
     """Means over the cells that are not NaN; NaN for a column with none."""
     seen = ~np.isnan(table)
+    if len(table) and seen.all():
+        return np.asarray(table.sum(axis=0) / len(table))
     counts = seen.sum(axis=0)
     means: Floats = np.where(seen, table, 0.0).sum(axis=0) / np.where(counts, counts, np.nan)
     return means

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tracekit.analysis.common.design import resolve_baselines
 from tracekit.analysis.common.options import Options
@@ -12,6 +13,7 @@ from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
 from tracekit.core.errors import UsageError
 from tracekit.core.tables import IDENTITY
+from tracekit.stats.estimate import Floats
 from tracekit.store.study import Study
 
 
@@ -21,9 +23,11 @@ class Selection:
     def __init__(self, study: Study, options: Options) -> None:
         self.study = study
         self.options = options
-        self.runs = study.runs.sort(IDENTITY)
+        self.runs = study.runs.sort(IDENTITY).with_columns(order_logged=pl.col("order").is_not_null())
         self.episode_fields = study.scan("episodes").collect_schema()
         self._columns: dict[str, pl.Series] = {}
+        self._numbers: dict[str, Floats] = {}
+        self._masks: dict[tuple[str, ...], NDArray[np.bool_]] = {}
         self._tables: dict[tuple[str, ...], tuple[pl.DataFrame, dict[str, pl.DataFrame]]] = {}
         self._check_names()
 
@@ -32,6 +36,29 @@ class Selection:
         if name not in self._columns:
             self._columns[name] = self.study.scan("episodes").select(name).collect().to_series().rechunk()
         return self._columns[name]
+
+    def numbers(self, name: str) -> Floats:
+        """One numeric column of all episodes, with NaN for null."""
+        if name not in self._numbers:
+            column = self.study.scan("episodes").select(pl.col(name).cast(pl.Float64)).collect().to_series()
+            # A field that was never logged costs no memory.
+            unlogged = column.null_count() == column.len()
+            self._numbers[name] = np.broadcast_to(np.nan, column.len()) if unlogged else column.to_numpy()
+        return self._numbers[name]
+
+    def holds(self, name: str, *values: str) -> NDArray[np.bool_]:
+        """Which of all episodes have one of these values."""
+        if (name, *values) not in self._masks:
+            mask = self.study.scan("episodes").select(pl.col(name).is_in(values).fill_null(False))
+            self._masks[name, *values] = mask.collect().to_series().to_numpy()
+        return self._masks[name, *values]
+
+    @cached_property
+    def task_codes(self) -> tuple[pl.Series, NDArray[np.unsignedinteger]]:
+        """The study's task ids, sorted, and each episode's index into them."""
+        task = self.study.scan("episodes").select("task").collect().to_series()
+        names = task.unique().sort()
+        return names, task.cast(pl.Enum(names)).to_physical().to_numpy()
 
     def table(self, name: str, columns: tuple[str, ...], suite: str) -> pl.DataFrame:
         """Some columns of another table, for one suite."""
@@ -66,11 +93,12 @@ class Selection:
         keys = pl.Enum(self.runs["run_key"])
         return (
             self.study.scan("episodes")
-            .select(pl.col("run_key").cast(keys).to_physical().alias("run"), "attempt", "position", "task")
+            .select(pl.col("run_key").cast(keys).to_physical().alias("run"), "attempt", "position")
+            .collect()
+            .with_columns(task=self.task_codes[1])
             .with_row_index("row")
             .sort("run", "attempt", "position", "task", nulls_last=True)
             .select("run", "row")
-            .collect()
         )
 
     def _check_names(self) -> None:

@@ -54,15 +54,15 @@ class Suite:
         baselines: Mapping[str, str | None],
     ) -> Suite:
         """Number the tasks and name the orders."""
-        task = selection.column("task").gather(rows)
-        tasks = task.unique().sort()
-        task_index = task.cast(pl.Enum(tasks)).to_physical().to_numpy().astype(np.int64)
-        runs = runs.hstack([runs["order"].is_not_null().alias("order_logged")])
+        names, codes = selection.task_codes
+        mine = codes[rows]
+        present = np.unique(mine)
+        tasks, task_index = names[present], np.searchsorted(present, mine).astype(np.int64)
         suite = cls(selection, runs["suite"][0], runs, tasks, rows, run_index, task_index, baselines)
         if runs["order"].has_nulls():
             placed = {run: row for run, row in enumerate(suite.positions) if not np.isnan(row).all()}
             labels = pl.Series("order", label_orders(runs["order"].to_list(), placed), pl.String)
-            suite = replace(suite, runs=runs.with_columns(labels))
+            suite.runs.replace_column(runs.get_column_index("order"), labels)
         return suite
 
     @property
@@ -101,7 +101,7 @@ class Suite:
     def numbers(self, name: str) -> Floats:
         """A numeric field for each episode, with NaN for null."""
         if name not in self._numbers:
-            self._numbers[name] = self.column(name).cast(pl.Float64).to_numpy()
+            self._numbers[name] = self.selection.numbers(name)[self.rows]
         return self._numbers[name]
 
     @cached_property
@@ -129,7 +129,7 @@ class Suite:
     @cached_property
     def in_stream(self) -> NDArray[np.bool_]:
         """Which episodes are not held out."""
-        return self.column("split").ne_missing("heldout").to_numpy()
+        return ~self.selection.holds("split", "heldout")[self.rows]
 
     @cached_property
     def positions(self) -> Floats:
@@ -141,8 +141,15 @@ class Suite:
 
     def unit_scale(self, field: str = "truth") -> bool:
         """Whether every score of this field in the whole suite lies in 0 to 1."""
-        values = self.whole.numbers(field)
-        return not bool((values < 0).any() or (values > 1).any())
+        known = self.whole._unit_scales
+        if field not in known:
+            values = self.whole.numbers(field)
+            known[field] = not ((values < 0).any() or (values > 1).any())
+        return known[field]
+
+    @cached_property
+    def _unit_scales(self) -> dict[str, bool]:
+        return {}
 
     def pass_mark(self, field: str = "truth") -> float | None:
         """The least passing score of `truth` or `self_grade`; None on a scale that has no default."""
