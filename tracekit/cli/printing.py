@@ -73,7 +73,9 @@ def _spell_controls(text: str) -> str:
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def _write(stream: TextIO, text: object) -> None:
+def _write(stream: TextIO | None, text: object) -> None:
+    if stream is None:  # Closed by the shell. `print` would fall back on standard output.
+        return
     try:
         print(_spell_controls(str(text).rstrip("\n")), file=stream, flush=True)
     except OSError as error:

@@ -45,6 +45,8 @@ def simulate(
     known = [dial.name for dial in fields(Dials)]
     if unknown := sorted(dials.keys() - known):
         raise UsageError(f'There is no dial "{unknown[0]}". The dials are {", ".join(known)}.')
+    if path == "":
+        raise UsageError('The folder\'s name is empty. Name a folder, or "." for this one.')
     settings = Dials(**dials)
 
     world = build_world(settings)
@@ -55,5 +57,5 @@ def simulate(
     planted = true_values(world, history, bad, settings)
 
     if path is not None:
-        write_study(Path(path), {"episodes": episodes, "memories": memories}, planted)
+        write_study(Path(path).expanduser(), {"episodes": episodes, "memories": memories}, planted)
     return Simulation(episodes, memories, planted)

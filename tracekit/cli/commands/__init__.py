@@ -3,6 +3,7 @@
 The summaries are here so that `tracekit --help` imports none of them.
 """
 
+from difflib import get_close_matches
 from importlib import import_module
 
 import click
@@ -45,6 +46,15 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return find(cmd_name) if cmd_name in NAMES else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in NAMES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            # With no near name, the word is most likely a path.
+            (nearest,) = get_close_matches(args[0], NAMES, n=1) or [f"report {args[0]}"]
+            ctx.fail(f'There is no command "{args[0]}". Did you mean `tracekit {nearest}`?')
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, NAMES))
