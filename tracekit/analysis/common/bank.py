@@ -27,7 +27,8 @@ class Bank:
     `source_weight`. `reward` is the first known of: shown, stored, the source's self-grade.
 
     `memories` has one row for each memory as it last stood, deleted or not, with `born` and `deleted`
-    (positions), `alive`, `is_episode`, `score` (the stored reward, which there outranks the last one shown)
+    (positions; `born_clock` and `deleted_clock` order them across attempts), `alive`,
+    `is_episode`, `score` (the stored reward, which there outranks the last one shown)
     and `retrievals` (a count over the whole suite).
 
     `retrievals` has one row for each memory shown to an episode, with `episode` (an index like `source`),
@@ -35,8 +36,10 @@ class Bank:
     "early" (before the memory was written); "deleted" (after it was deleted).
 
     `events` has one row for each add, update or delete (`op`, `position`), by memory and then in time, with
-    the state after it. A slice keeps its own episodes' retrievals, and the memories that came from those
-    episodes or from runs that lie wholly in it.
+    the state after it. Events and retrievals have a `clock` (see `bank_events`).
+
+    A slice keeps its own episodes' retrievals, and the memories that came from those episodes or from runs
+    that lie wholly in it.
     """
 
     suite: Suite
@@ -147,7 +150,7 @@ def _linked(asked: pl.DataFrame, history: pl.DataFrame, clocks: pl.Series) -> pl
     unknown = pl.col("memory").is_null() | (early & pl.col("is_episode"))
     link = pl.when(unknown).then(pl.lit("unknown")).when(early).then(pl.lit("early"))
     return rows.select(
-        *asked.drop("clock").columns,
+        *asked.columns,
         pl.when(~unknown).then("memory").alias("memory"),
         *(pl.when(~early).then(name).alias(name) for name in state),
         link=link.when(pl.col("op") == "delete").then(pl.lit("deleted")).otherwise(pl.lit("known")),
@@ -175,12 +178,14 @@ def _latest(history: pl.DataFrame, retrievals: pl.DataFrame) -> pl.DataFrame:
         retrievals=pl.len().cast(pl.Int64), last_shown=pl.col("shown").drop_nulls().last()
     )
     gone = pl.col("op") == "delete"
-    born = history.filter("first").select(born=pl.when(~gone).then("position"))["born"]
+    born = history.filter("first").select(pl.when(~gone).then(pl.col("position", "clock")))
     return (
         history.filter(pl.col("first").shift(-1, fill_value=True))
         .select(
             *("memory", "run_index", "memory_id", "is_episode", "source_task", "source", "score"),
-            born=born,
+            born=born["position"],
+            born_clock=born["clock"],
+            deleted_clock=pl.when(gone).then("clock"),
             deleted=pl.when(gone).then("position"),
             alive=~gone,
         )

@@ -1,0 +1,67 @@
+"""What the rules and the metrics of one suite share. Each piece is worked out when first asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from tracekit.analysis.common.bank import Bank, bank
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.memory import text
+
+NEEDS_MEMORIES = "memory rows (`memory_id` and `text`), or `retrieved` on each episode"
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """One suite or slice. Rules always see the whole suite: a memory is the same in every slice."""
+
+    suite: Suite
+    # Each rule's flags, by code, once it has run.
+    flagged: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, suite: Suite) -> Context:
+        """The context that is kept with this suite."""
+        kept: Context = vars(suite).setdefault("memory_context", cls(suite))
+        return kept
+
+    @property
+    def whole(self) -> Context:
+        """The context of the suite that this is a slice of, or itself."""
+        return Context.of(self.suite.whole)
+
+    @property
+    def bank(self) -> Bank:
+        """The memories and their retrievals."""
+        return bank(self.suite)
+
+    @cached_property
+    def arms(self) -> list[str]:
+        """The arms that have memories or retrievals in the whole suite, and are present here."""
+        whole = self.whole.bank
+        arms = {arm for frame in (whole.memories, whole.retrievals) for arm in frame["arm"].unique()}
+        return sorted(arms if self.suite.by is None else arms & set(self.suite.arms))
+
+    @cached_property
+    def written(self) -> pl.DataFrame:
+        """The memories that have a `text`, deleted ones too: each run's oldest first, then as logged."""
+        logged = self.bank.events.drop_nulls("row").group_by("memory").agg(pl.col("row").min())
+        return (
+            self.bank.memories.with_columns(text=self.bank.texts)
+            .drop_nulls("text")
+            .join(logged, on="memory")
+            .sort("run_index", "born_clock", "row")
+            .drop("row")
+        )
+
+    @cached_property
+    def words(self) -> pl.Series:
+        """The list of words of each row of `written`."""
+        return self.written.select(text.words(pl.col("text"))).to_series()
+
+    def named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A frame that has `run_index`, with its run's `arm`, `order` and `run`."""
+        return frame.with_columns(self.suite.runs.select("arm", "order", "run")[frame["run_index"]])

@@ -1,0 +1,28 @@
+"""Retrievals that match no memory of their time. Other numbers leave them out, so they are counted here."""
+
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.memory.context import Context
+
+METRICS = ("unlinked_share",)
+
+# A model that is asked which memories it used invents an id now and then. More is a fault of the log.
+_TOLERATED = 0.05
+_METHOD = "share of retrievals that name no memory held at the time; a count, so no interval"
+_REMEDY = "Log a row for each memory, with the `position` of the episode after which it was written."
+
+
+def write(context: Context, out: Output) -> None:
+    """`unlinked_share`, and *finding* `unknown_memory` where it is above 0."""
+    if context.suite.by is not None:
+        return
+    for arm in context.arms:
+        links = context.bank.retrievals.select("arm", "link").filter(arm=arm)["link"]
+        if links.is_empty():
+            out.skip(METRICS, "`retrieved` on each episode", arm=arm)
+            continue
+        share = (links != "known").sum() / links.len()
+        out.estimate("unlinked_share", share, n=links.len(), method=_METHOD, arm=arm)
+        if share > _TOLERATED:
+            out.finding("unknown_memory", "warning", f"{context.bank.unlinked(arm)} {_REMEDY}", arm=arm)
+        elif share:
+            out.finding("unknown_memory", "info", f"{context.bank.unlinked(arm)}", arm=arm)

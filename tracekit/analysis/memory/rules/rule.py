@@ -1,0 +1,27 @@
+"""What a rule is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from tracekit.analysis.memory.context import Context
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One kind of bad memory.
+
+    `find` returns a row for each memory at fault: `memory`, and `evidence`, which completes the sentence
+    'Memory "m1" of "arm" ...'. A further column, `related`, may name another memory's id.
+    `fault` completes "Memories that ...". `checks` gives the memories that the rule can judge, which are
+    what its share is taken of; where an arm has none, `needs` says what to log.
+    A `hint` is too often wrong for the verdict: its findings have the level info.
+    """
+
+    code: str
+    fault: str
+    find: Callable[[Context], pl.DataFrame]
+    checks: Callable[[Context], pl.Series] = lambda context: context.written["memory"]
+    needs: str = "memory rows with a `text`"
+    hint: bool = False
