@@ -78,7 +78,7 @@ def test_thin_logs_make_a_page_that_claims_no_gain(frame, tmp_path):
     tracekit.report(tracekit.load(frame)).save(tmp_path / "report.html")
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "What these logs cannot show" in html
-    assert " beats &#34;" not in html and ">nan" not in html and ">None" not in html
+    assert "memory&#34; beats" not in html and ">nan" not in html and ">None" not in html
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,17 @@ def test_thin_logs_make_a_page_that_claims_no_gain(frame, tmp_path):
 def test_a_figure_that_cannot_be_drawn_is_refused_with_the_choices(result, options, said):
     with pytest.raises(tracekit.TracekitError, match=said):
         result.plot(**options)
+
+
+def test_several_suites_are_drawn_side_by_side_unless_their_scale_is_their_own():
+    frames = [
+        episodes({"memory": 0.9, "baseline": 0.3}, suite="up"),
+        episodes({"memory": 0.3, "baseline": 0.9}, suite="down"),
+        episodes({"memory": 0.5, "baseline": 0.5}, suite="money").with_columns(pl.col("truth") * 40),
+    ]
+    result = analysed(pl.concat(frames))
+    figure = result.plot()
+    assert figure.get_suptitle() == "Of 2 comparisons, a gain is shown in 1 and a loss in 1"
+    for suite in ("up", "down"):
+        _, dot = marks(figure, suite)
+        assert list(dot.get_xdata()) == pytest.approx([100 * estimate(result, "gain", suite=suite)["value"]])

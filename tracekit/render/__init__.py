@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
 from tracekit.core.wording import names
+from tracekit.render import overview
 from tracekit.render.files import check_path, save
 from tracekit.render.outline import suites, views
 from tracekit.render.sections import section_for
@@ -32,12 +33,14 @@ def notebook(result: Result) -> str:
 def plot(
     result: Result, name: str | None = None, *, suite: str | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Draw the main figure, or the one named. With several suites, `suite` must name one."""
+    """Draw the main figure, or the one named. With several suites and no `suite`, it is all their gains."""
     from tracekit.render.canvas import draw
 
     known = sorted(name for name in suites(result) if name is not None)
     if suite is None and len(known) > 1:
-        raise UsageError(f"A figure shows one suite. Pass suite= with one of {names(known)}.")
+        if name in (None, overview.CHART.name) and overview.CHART.when(overview.whole(result)):
+            return draw(overview.CHART, overview.whole(result), ax)
+        raise UsageError(f"This figure shows one suite. Pass suite= with one of {names(known)}.")
     if suite is not None and suite not in known:
         raise UsageError(f'There is no suite "{suite}" in this result. It has {names(known) or "none"}.')
     chosen = suite if suite is not None else next(iter(known), None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tracekit.core.result import Result
-from tracekit.render import outline
+from tracekit.render import outline, overview
 from tracekit.render.numbers import Table
 from tracekit.render.outline import Findings, Limits
 from tracekit.render.safe import plain, split_code
@@ -41,8 +41,8 @@ def markdown(result: Result) -> str:
     blocks.append(
         "\n".join(_PREFIXES[e.kind] + (escape if e.kind == "flag" else _prose)(e.text) for e in rest)
     )
-    if overview := outline.overview(result, _LIMITS.rows):
-        blocks += _table(overview)
+    if table := overview.table(result, _LIMITS.rows):
+        blocks += _table(table)
     blocks.append(outline.suites_left_out(len(suites), _LIMITS.suites))
     methods = {}
     for suite in suites[: _LIMITS.suites]:

@@ -131,7 +131,9 @@ def _pivot(
         for key in keys
     ]
     words = [headings[key] if key == "slice" else headings[key].lower() for key in keys]
-    title = f"By {' and '.join(words)}" if keys else "Over all arms"
+    title = (
+        f"By {' and '.join(filter(None, [', '.join(words[:-1]), words[-1]]))}" if keys else "Over all arms"
+    )
     blocks = []
     for name, metric in metrics.items():
         own = matching(rows, metric=name)
@@ -139,14 +141,14 @@ def _pivot(
             own = lines.join(own, on=keys, how="left", nulls_equal=True, maintain_order="left")
         if own["metric"].null_count() < own.height:
             blocks.append(_columns(own, metric, points))
-    secondary = by is None and bool(set(keys) - {"arm", "baseline"}) and lines.height > _SHORT
+    detailed = bool(set(keys) - {"slice", "arm", "baseline"})
     packed = _pack(blocks, width - sum(column.width for column in labels))
     for index, columns in enumerate(packed):
         # A metric often applies to some rows only: a baseline has no gain.
         kept = [i for i in range(len(columns[0].cells)) if any(c.cells[i].text != _MISSING for c in columns)]
         if kept:
             trimmed = [Column(c.heading, [c.cells[i] for i in kept], c.numeric) for c in (*labels, *columns)]
-            folded = secondary or (index > 0 and len(kept) > _SHORT and by is None)
+            folded = (detailed or index > 0) and (len(kept) > _SHORT or by is not None)
             yield Table(f"{title}, continued" if index else title, trimmed, note, folded)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from tracekit.core.result import Result
 from tracekit.core.wording import count, names
-from tracekit.render.numbers import Cell, Column, Table, cut_short, estimate_tables, listing_tables, show
+from tracekit.render.numbers import Table, estimate_tables, listing_tables
 from tracekit.render.safe import plain
 from tracekit.render.section import Section
 from tracekit.render.sections import ORDER, section_for
@@ -16,6 +16,7 @@ from tracekit.render.view import View, matching
 # Both from the most to the least important.
 OUTCOMES = ("harms", "improves", "inconclusive", "unreplicated")
 LEVELS = ("problem", "warning", "info")
+CLEAR = OUTCOMES[:2]
 READING = "ingest"
 _MOST_SKIPS = 60
 # Outcomes are the answer itself, so every output keeps more of them than of other findings.
@@ -86,7 +87,10 @@ def comparisons(result: Result) -> pl.DataFrame:
     gains = matching(result.estimates, **overall, metric="gain", run=None, subject=None)
     gains = gains.select("suite", "arm", "value", "low", "high", "p", "p_adjusted")
     joined = outcomes.join(gains, on=["suite", "arm"], how="left", nulls_equal=True)
-    return joined.sort(rank("code", OUTCOMES), "p", "suite", "arm", nulls_last=True)
+    ranked = joined.sort(rank("code", OUTCOMES), "p", "suite", "arm", nulls_last=True)
+    # Harms and improvements take turns, so that many of one do not hide the only one of the other.
+    turn = pl.when(pl.col("code").is_in(CLEAR)).then(pl.int_range(pl.len()).over("code"))
+    return ranked.sort(turn, nulls_last=True, maintain_order=True)
 
 
 def by_importance(findings: pl.DataFrame, compared: pl.DataFrame) -> pl.DataFrame:
@@ -99,15 +103,17 @@ def by_importance(findings: pl.DataFrame, compared: pl.DataFrame) -> pl.DataFram
 
 def suites(result: Result) -> list[str | None]:
     """The suites that have something to show, those with a clear outcome or a problem first."""
+    compared = comparisons(result)
     findings = result.findings.filter(pl.col("analysis") != READING)
-    weight = rank("code", OUTCOMES[:2]) + rank("level", LEVELS) * (~pl.col("code").is_in(OUTCOMES[:2]))
-    weights = pl.concat(
-        [
-            findings.select("suite", weight=weight),
-            result.estimates.select("suite", weight=pl.lit(len(LEVELS) + 1, pl.Int64)),
-        ]
-    )
-    return weights.group_by("suite").min().sort("weight", "suite")["suite"].to_list()
+    candidates = [
+        compared.filter(pl.col("code").is_in(CLEAR))["suite"],
+        compared["suite"].head(1),
+        matching(findings, level="problem")["suite"].sort(),
+        compared["suite"],
+        matching(findings, level="warning")["suite"].sort(),
+        pl.concat([findings["suite"], result.estimates["suite"]]).unique().sort(),
+    ]
+    return pl.concat(candidates).unique(maintain_order=True).to_list()
 
 
 def analyses(*frames: pl.DataFrame) -> list[str]:
@@ -199,32 +205,6 @@ def needs(what: str) -> str:
 
 def _some(items: Sequence[str], noun: str) -> str:
     return names(items) if len(items) <= 2 else count(len(items), noun)
-
-
-def overview(result: Result, most: int) -> Table | None:
-    """Every suite's outcomes in one table, for a result with several."""
-    rows = comparisons(result)
-    if rows["suite"].n_unique() < 2:
-        return None
-    arms = result.tables.get("arms", pl.DataFrame())
-    in_points = set() if arms.is_empty() else set(arms.filter("unit_scale")["suite"])
-    shown = rows.head(most)
-
-    def gain(row: dict[str, object]) -> Cell:
-        points = row["suite"] in in_points
-        value, low, high = (show(row[key], "difference", points=points) for key in ("value", "low", "high"))
-        return Cell(f"{value} points" if points else value, "" if row["low"] is None else f"{low} to {high}")
-
-    headings = {"suite": "Suite", "arm": "Arm", "baseline": "Baseline", "code": "Outcome"}
-    columns = [
-        Column(heading, [Cell(plain(name or "–", 80)) for name in shown[key]], numeric=False)
-        for key, heading in headings.items()
-    ]
-    columns.append(Column("Gain", [gain(row) for row in shown.iter_rows(named=True)]))
-    note = (
-        f"Outcomes are corrected for the arms of a suite, not across suites. {cut_short(most, rows.height)}"
-    )
-    return Table("Every comparison", columns, note.strip(), folded=shown.height > 30)
 
 
 def suites_left_out(total: int, shown: int) -> str:

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -14,11 +16,12 @@ from markupsafe import Markup, escape
 import tracekit
 from tracekit.core.result import Result
 from tracekit.core.wording import count
-from tracekit.render import canvas, outline
+from tracekit.render import canvas, outline, overview
 from tracekit.render.outline import Limits, Part
 from tracekit.render.safe import plain, split_code
-from tracekit.render.section import Extra
+from tracekit.render.section import Chart, Extra
 from tracekit.render.summary import summary
+from tracekit.render.view import View
 
 _PAGE = Limits(suites=6, rows=200, messages=50, width=124)
 _CELL = Limits(suites=2, rows=60, messages=12, width=110)
@@ -79,7 +82,8 @@ def _content(result: Result, limits: Limits, *, whole: bool) -> dict[str, Any]:
     return {
         "verdict": summary(result),
         "anchors": anchors | {(outline.READING, None): "reading"} if whole else {},
-        "overview": outline.overview(result, _MOST_COMPARISONS if whole else limits.rows),
+        "overview": overview.table(result, _MOST_COMPARISONS if whole else limits.rows),
+        "overview_pictures": _pictures([overview.CHART], overview.whole(result)),
         "left_out": outline.suites_left_out(len(names), limits.suites),
         "suites": suites,
         "several": len(names) > 1,
@@ -89,12 +93,17 @@ def _content(result: Result, limits: Limits, *, whole: bool) -> dict[str, Any]:
     }
 
 
-def _block(part: Part, number: int, whole: bool) -> _Block:
-    section, view = part.section, part.view
+def _pictures(charts: Sequence[Chart], view: View, most: int | None = None) -> list[_Picture]:
     pictures = []
-    for chart in [chart for chart in section.charts if chart.when(view)][: None if whole else 1]:
+    for chart in [chart for chart in charts if chart.when(view)][:most]:
         title, svg = canvas.svg(chart, view)
         pictures.append(_Picture(title, Markup(svg), chart.caption))
+    return pictures
+
+
+def _block(part: Part, number: int, whole: bool) -> _Block:
+    section, view = part.section, part.view
+    pictures = _pictures(section.charts, view, None if whole else 1)
     used = view.estimates.select("metric", "method").drop_nulls().unique().sort("metric", "method")
     used = used.group_by("metric", maintain_order=True).agg(pl.col("method").head(3), pl.len())
     estimators = [
@@ -131,6 +140,11 @@ def _prose(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(s) if code else escape(s) for s, code in pieces)
 
 
+def _first_sentence_bold(text: str) -> Markup:
+    first, *rest = re.split(r"(?<=[)a-z]\.)(?= [A-Z])", text, maxsplit=1)
+    return Markup("<strong>{}</strong>{}").format(first, "".join(rest))
+
+
 def _asset(name: str) -> str:
     return (files("tracekit.render") / "templates" / name).read_text(encoding="utf-8")
 
@@ -145,5 +159,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(prose=_prose, plain=plain)
+    environment.filters.update(prose=_prose, plain=plain, first_sentence_bold=_first_sentence_bold)
     return environment

@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.core.result import Result
 from tracekit.core.wording import count
 from tracekit.render import outline
-from tracekit.render.outline import LEVELS, OUTCOMES, READING
+from tracekit.render.outline import CLEAR, LEVELS, OUTCOMES, READING
 from tracekit.render.safe import plain
 from tracekit.render.sections import ORDER, section_for
 from tracekit.render.view import View, matching
@@ -69,11 +69,9 @@ def _headlines(compared: pl.DataFrame) -> list[Entry]:
         first = _about(compared["suite"][0], f"of {count(compared.height, 'arm')}, {tally}.")
     else:
         first = f"Of {compared.height:,} comparisons in {suites:,} suites, {tally}."
-        if sizes.keys() & OUTCOMES[:2]:
-            first += " Each suite is judged alone, so up to 1 suite in 20 can show an effect by chance."
-    clear = compared.filter(pl.col("code").is_in(OUTCOMES[:2]))
-    # In turns, so that many harms do not hide the only improvement.
-    best = clear.sort(pl.int_range(pl.len()).over("code"), maintain_order=True).head(_MOST_HEADLINES)
+        if sizes.keys() & CLEAR:
+            first += " Each suite is judged alone: about 1 in 20 with no effect can show one by chance."
+    best = compared.filter(pl.col("code").is_in(CLEAR)).head(_MOST_HEADLINES)
     rows = (compared.head(1) if best.is_empty() else best).iter_rows(named=True)
     return [Entry("headline", first, "tally"), *(headline(row, suites > 1) for row in rows)]
 

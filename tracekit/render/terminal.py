@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from tracekit.core.result import Result
-from tracekit.render import outline
+from tracekit.render import outline, overview
 from tracekit.render.numbers import Column, Table
 from tracekit.render.outline import Findings, Limits
 from tracekit.render.safe import plain
@@ -24,8 +24,8 @@ def text(result: Result) -> str:
     """Each suite's findings and numbers, then what was skipped."""
     suites = outline.suites(result)
     blocks: list[str] = []
-    if len(suites) > _LIMITS.suites and (overview := outline.overview(result, _LIMITS.rows)):
-        blocks.append(_table(overview))
+    if len(suites) > _LIMITS.suites and (table := overview.table(result, _LIMITS.rows)):
+        blocks.append(_table(table))
     for suite in suites[: _LIMITS.suites]:
         for part in outline.parts(result, suite, _LIMITS):
             heading = part.section.question if suite is None else f"{plain(suite)}: {part.section.question}"

@@ -62,7 +62,9 @@ def _lead(view: View) -> str:
         score = _with_interval(best, view.points, signed=False)
         return f'"{best["arm"]}" scores {score}{among}. These logs give no gain over a baseline.'
     if gains.height == 1:
-        return f"{_outcome(view)}: {_with_interval(gains.row(0, named=True), view.points, signed=True)}."
+        gain = _with_interval(gains.row(0, named=True), view.points, signed=True)
+        caveat = "" if view.found("unreplicated").is_empty() else " That interval covers tasks, not runs."
+        return f"{_outcome(view)}: {gain}.{caveat if gains['low'][0] is not None else ''}"
     most, least = (amount(gains["value"][end], points=view.points) for end in (0, -1))
     said = f"{_outcome(view)}. Estimated gains run from {least} to {most}{unit(view.points)}."
     doubtful = gains.filter(
@@ -150,9 +152,8 @@ SECTION = Section(
             _draw_gain,
             when=lambda view: not _gains(view).is_empty(),
             height=lambda view: figures.rows_height(view.rows("gain").height),
-            caption="Lines are 95% intervals. A filled dot is a gain or a loss that survives the correction "
-            "for testing several arms; a hollow one is not. An arm with one run has an interval over tasks "
-            "alone, and no verdict.",
+            caption="Lines are 95% intervals. A filled dot is a clear gain or loss, once all arms are allowed "
+            "for. An arm with one run is never filled: its interval covers tasks alone.",
         ),
         Chart(
             "score",
