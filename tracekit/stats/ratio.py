@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from tracekit.stats.contrast import Term, decompose
+from tracekit.stats.contrast import Parts, Term, decompose
 from tracekit.stats.estimate import ALPHA, Estimate, Floats, Ints
 
 _Z = float(special.ndtri(1 - ALPHA / 2))
@@ -38,11 +38,12 @@ class Sample:
         return replace(self, **{name: values[kept] for name, values in vars(self).items()})
 
 
-def share(values: Floats, sample: Sample) -> Estimate:
+def share(values: Floats, sample: Sample, *, limit: float | None = None) -> Estimate:
     """The mean of values in 0 to 1, with Korn and Graubard's interval.
 
     That is Clopper and Pearson's, for the number of independent observations that would be as precise, so
-    it holds for small counts and near 0 and 1.
+    it holds for small counts and near 0 and 1. With a `limit`, p is below 0.05 just when the lower
+    bound is above it.
 
     >>> each = np.arange(10)
     >>> round(share(np.zeros(10), Sample(np.ones(10), each * 0, each, each)).high, 3)
@@ -61,7 +62,10 @@ def share(values: Floats, sample: Sample) -> Estimate:
     hits, misses = value * size, (1 - value) * size
     low = special.betaincinv(hits, misses + 1, ALPHA / 2) if hits > 0 else 0.0
     high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if misses > 0 else 1.0
-    return Estimate(value, float(low), float(high), se=se, df=df)
+    p = math.nan
+    if limit is not None:
+        p = min(1.0, 2 * float(special.betainc(hits, misses + 1, limit))) if hits > 0 else 1.0
+    return Estimate(value, float(low), float(high), p, se, df)
 
 
 def signed_mean(values: Floats, sample: Sample) -> Estimate:
@@ -90,8 +94,24 @@ def _error(residuals: Floats, sample: Sample) -> tuple[float, float]:
         return math.nan, math.nan
     errors = sample.weights * residuals * (rows * columns / sample.weights.sum())
     table = np.bincount(row * columns + column, errors, rows * columns).reshape(rows, columns)
-    estimate = decompose([Term(table.astype(np.float64))]).estimate()
-    return (estimate.se, estimate.df) if estimate.has_interval else (0.0, columns - 1)
+    parts = decompose([Term(table.astype(np.float64))])
+    estimate = parts.estimate()
+    if not estimate.has_interval:
+        return 0.0, columns - 1
+    return max(estimate.se, _least_half_width(parts) / _critical(estimate.df)), estimate.df
+
+
+def _least_half_width(parts: Parts) -> float:
+    """A floor for when a few runs that drift agree by luck, and the contrast would drop their term.
+
+    A single arm has no second table to make up for that: with 3 runs the plain interval covers about 92%.
+    The floor gives the runs Student's interval at 90%, and the tasks their own beside it.
+    """
+    if not parts.runs:
+        return 0.0
+    (runs,) = parts.runs
+    tasks = _critical(parts.units - 1) * math.sqrt(max(parts.task_variance - runs.noise, 0.0))
+    return math.hypot(tasks, float(special.stdtrit(runs.df, 1 - ALPHA)) * math.sqrt(runs.between))
 
 
 def _effective(weights: NDArray[np.number]) -> float:

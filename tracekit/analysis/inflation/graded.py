@@ -1,6 +1,5 @@
 """The episodes that have both a self-grade and a truth, as a weighted sample of runs and tasks."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,15 +63,8 @@ def truths(suite: Suite, arm: str) -> Floats:
 
 
 def sample_of(suite: Suite, episodes: Ints) -> Sample:
-    """One observation for each of these episodes, which may repeat.
-
-    As for a gain, three or more orders that have repeats stand in for the runs.
-    """
+    """One observation for each of these episodes, which may repeat."""
     runs, tasks = suite.run_index[episodes], suite.task_index[episodes]
-    labels = suite.runs["order"].to_list()
-    repeats = Counter(labels[run] for run in np.unique(runs))
-    if None not in repeats and sum(count > 1 for count in repeats.values()) >= 3:
-        runs = np.unique([label or "" for label in labels], return_inverse=True)[1][runs]
     weights = np.nan_to_num(suite.numbers("weight")[episodes], nan=1.0)
     return Sample(weights, runs, tasks, tasks if suite.clusters is None else suite.clusters[tasks])
 

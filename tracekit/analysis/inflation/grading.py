@@ -24,11 +24,15 @@ def grading(suite: Suite, out: Output, pairs: Graded, max_leniency: float) -> No
             out.skip(metric, f"a self-graded episode that truly {kind}", arm=arm)
             continue
         sample = pairs.sample.where(among)
-        share = ratio.share(self_passed[among], sample)
-        method = describe(suite, sample, f"self-passed share of {kind} episodes", pairs.unlabelled)
-        out.estimate(metric, share, n=len(sample), method=method, arm=arm)
+        # Slices are a scan, so there the limit is put to a test that can be corrected.
+        limit = max_leniency if metric == "leniency" and suite.by is not None else None
+        share = ratio.share(self_passed[among], sample, limit=limit)
+        what = f"self-passed share of {kind} episodes" + ("" if limit is None else f", p against {limit:g}")
+        method = describe(suite, sample, what, pairs.unlabelled)
+        written = out.estimate(metric, share, n=len(sample), method=method, arm=arm)
         if metric == "leniency" and share.low > max_leniency:
-            out.finding("inflated", "problem", _inflated(arm, share, len(sample), max_leniency), arm=arm)
+            message = _inflated(arm, share, len(sample), max_leniency)
+            out.finding("inflated", "problem", message, evidence=None if limit is None else written, arm=arm)
 
 
 def needs_marks(suite: Suite) -> str | None:

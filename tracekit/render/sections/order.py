@@ -1,0 +1,192 @@
+"""Does the result depend on the order of the tasks?"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from tracekit.core.wording import count, names, p_value, percent
+from tracekit.render import figures
+from tracekit.render.figures import label
+from tracekit.render.section import Chart, Line, Metric, Section
+from tracekit.render.view import View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_TICKS = 12
+
+
+def _dependence(view: View) -> str:
+    shares, found = view.rows("order_share"), view.found("order_sensitive")
+    arms = [label(arm) for arm in found["arm"].drop_nulls()]
+    if arms:
+        return f"The score of {names(arms, 3)} depends on task order"
+    if found.height:
+        return "Taken together, the arms' scores depend on task order"
+    if shares.height:
+        return "No effect of task order on the score is shown"
+    if view.found("order_confounded").height:
+        return "With one run in each order, order cannot be told from chance"
+    return "These logs cannot show whether task order changes the score"
+
+
+def _curricula(view: View) -> str:
+    rows = view.rows("curriculum", order=...)
+    found = rows.join(view.found("hidden_curriculum"), on="order", how="semi", maintain_order="left")
+    if found.is_empty():
+        which = "The order is not" if rows.height == 1 else f"None of the {rows.height:,} orders is"
+        return f"{which} shown to sort tasks by ease"
+    said = []
+    for direction, side in (("easy to hard", pl.col("value") < 0), ("hard to easy", pl.col("value") > 0)):
+        if orders := [label(order) for order in found.filter(side)["order"]]:
+            subject = "order {} goes" if len(orders) == 1 else "orders {} go"
+            said.append(f"the {subject.format(names(orders, 3))} from {direction}")
+    return "T" + "; ".join(said)[1:]
+
+
+def _lead(view: View) -> str:
+    shares, has_curricula = view.rows("order_share"), view.rows("curriculum", order=...).height
+    if view.estimates.is_empty() and view.findings.is_empty():
+        return ""
+    said = _dependence(view)
+    sensitive = shares.join(view.found("order_sensitive"), on="arm", how="semi", nulls_equal=True)
+    of_arms = sensitive.drop_nulls("arm")
+    quoted = next((rows for rows in (of_arms, sensitive, shares) if rows.height), shares)
+    if quoted.height == 1 and (row := quoted.row(0, named=True))["p_adjusted"] is not None:
+        said += (
+            f": order explains an estimated {percent(row['value'])} of the variance between runs (95% CI "
+            f"{percent(row['low'])} to {percent(row['high'])}; {p_value(row['p_adjusted'])})"
+        )
+    return f"{said}. {_curricula(view)}." if has_curricula else f"{said}."
+
+
+def _verdict(view: View) -> list[Line]:
+    """Several curricula in one line. One alone, or any with a caveat, keeps its own words."""
+    found = view.found("hidden_curriculum")
+    rows = view.rows("curriculum", order=...).join(found, on="order", how="semi")
+    if found.height < 2 or rows["method"].str.contains("row order|this order only").any():
+        return []
+    span = " to ".join(f"{rho:+.2f}" for rho in rows["value"].sort()[[0, -1]])
+    return [Line("hidden_curriculum", "warning", f"{_curricula(view)} (rho = {span}).")]
+
+
+def _shuffled(view: View) -> pl.DataFrame:
+    """The runs of the arms that ran in several orders; those with a finding first."""
+    runs = view.table("order_runs")
+    if runs.is_empty():
+        return runs
+    found = view.found("order_sensitive")["arm"].drop_nulls().to_list()
+    shuffled = runs.filter(pl.col("order").n_unique().over("arm") > 1)
+    return shuffled.sort(~pl.col("arm").is_in(found), "arm", "order", "run")
+
+
+def _draw_runs(view: View, ax: Axes) -> str:
+    runs = _shuffled(view)
+    arms, orders = runs.partition_by("arm"), runs["order"].unique().sort().to_list()
+    columns = min(len(arms), 3)
+    panels = figures.panels(
+        ax, [rows["arm"][0] for rows in arms], xlabel="Task order", ylabel=view.axis("Score of a run")
+    )
+    for panel, rows in zip(panels, arms, strict=False):
+        colour = view.colour(rows["arm"][0])
+        for of_order in rows.partition_by("order"):
+            x, values = orders.index(of_order["order"][0]), of_order["value"].to_numpy() * view.scale
+            # Side by side, so that runs with the same score stay apart.
+            offsets = np.linspace(-0.2, 0.2, values.size + 2)[1:-1]
+            panel.plot(x + offsets, values, "o", color=colour, ms=5)
+            if values.size > 1:
+                panel.hlines(values.mean(), x - 0.28, x + 0.28, color=figures.INK, linewidth=1)
+        panel.set_xlim(-0.5, len(orders) - 0.5)
+        panel.margins(y=0.12)
+        panel.grid(visible=False, axis="x")
+    ticks = range(0, len(orders), -(-len(orders) * columns // (_MOST_TICKS + 3)))
+    room = max(6, 105 // (columns * len(ticks)))
+    panels[0].set_xticks(ticks, [label(orders[tick], room) for tick in ticks])
+    for panel in panels:
+        panel.tick_params(axis="x", labelsize=8)
+    return _dependence(view)
+
+
+def _runs_height(view: View) -> float:
+    return figures.panels_height(_shuffled(view)["arm"].n_unique())
+
+
+def _draw_ease(view: View, ax: Axes) -> str:
+    found = view.found("hidden_curriculum")["order"].to_list()
+    rows = view.rows("curriculum", order=...).sort(~pl.col("order").is_in(found), "order")
+    titles = [f"{label(order, 16)} (rho {rho:+.2f})" for order, rho in rows.select("order", "value").rows()]
+    panels = figures.panels(ax, titles, xlabel="Position in the order", ylabel=view.axis("Ease"))
+    for panel, order in zip(panels, rows["order"], strict=False):
+        colour = figures.INK if order in found else figures.GREY
+        windows = view.table("order_ease", order=order)
+        figures.curve(panel, windows, x="position", colour=colour, scale=view.scale, marker="o", ms=3)
+    return _curricula(view)
+
+
+def _draw_shares(view: View, ax: Axes) -> str:
+    found = view.found("order_sensitive")["arm"].to_list()
+    rows = view.rows("order_share").with_columns(name=pl.col("arm").fill_null("the arms together"))
+    figures.forest(
+        view,
+        ax,
+        rows,
+        names="name",
+        xlabel="Share of the variance between runs that is due to order (%)",
+        scale=100,
+        filled=[arm in found for arm in rows["arm"]],
+    )
+    ax.set_xlim(-2, 102)
+    tested = count(rows.height, "test")
+    return f"An effect of order is shown in {len(found)} of {tested}"
+
+
+SECTION = Section(
+    analysis="order",
+    title="Order",
+    question="Does the result depend on the order of the tasks?",
+    lead=_lead,
+    charts=(
+        Chart(
+            "order_runs",
+            _draw_runs,
+            when=lambda view: not _shuffled(view).is_empty(),
+            height=_runs_height,
+            caption="Each dot is a run; a bar is the mean of an order's runs.",
+        ),
+        Chart(
+            "curriculum",
+            _draw_ease,
+            when=lambda view: not view.table("order_ease").is_empty(),
+            height=lambda view: figures.panels_height(view.rows("curriculum", order=...).height),
+            caption="Ease is a task's mean score without learning, in windows along each order. Bands are "
+            "95% intervals over tasks. A dark line is a curriculum that survives the correction for testing "
+            "several orders.",
+        ),
+        Chart(
+            "order_share",
+            _draw_shares,
+            when=lambda view: view.rows("order_share").height > 1,
+            height=lambda view: figures.rows_height(view.rows("order_share").height),
+            caption="Lines are 95% intervals; a filled dot is a finding. With few orders the share is rough "
+            "even where the effect is clear.",
+        ),
+    ),
+    metrics={
+        "order_share": Metric("Variance due to order", "share"),
+        "curriculum": Metric("Correlation of position with ease", "signed"),
+    },
+    method=(
+        "The share due to order is a variance component of the runs' scores, tested by an analysis of "
+        "variance: one-way for an arm whose orders have repeats, and two-way, with no arm named, for arms "
+        "that share orders. The two-way test raises a finding only if it also survives the number of "
+        "one-way tests beside it.",
+        "A curriculum is Spearman's correlation of position with a task's ease, tested against random "
+        "orders; a negative one goes from easy to hard. Ease is the baselines' mean score at their first "
+        "attempt. A run that may learn never measures the ease of its own order. Noise in the measured ease "
+        "pulls the correlation towards 0. P-values are adjusted for the false discovery rate.",
+    ),
+    verdict=_verdict,
+)
