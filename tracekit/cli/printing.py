@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, TextIO
 
 from tracekit.core.notes import Note
@@ -62,7 +63,7 @@ def warn_notes(notes: Iterable[Note]) -> None:
     for note in notes:
         seen[note.code] += 1
         if seen[note.code] <= NOTES_OF_A_KIND:
-            where = f"{note.source}: " if note.source not in note.message else ""
+            where = "" if PurePath(note.source).name in note.message else f"{note.source}: "
             warn(f"{'Note' if note.level == 'info' else 'Warning'}: {where}{note.message}")
     for code, number in seen.items():
         if number > NOTES_OF_A_KIND:

@@ -60,12 +60,12 @@ def _hash(content: bytes) -> str:
 
 def _planted_lines(planted: Planted, hashes: Mapping[str, str]) -> Iterator[str]:
     values = vars(planted) | {"dials": asdict(planted.dials), "sha256": hashes}
-    bad = values.pop("bad_memories")
+    del values["bad_memories"]
     tables = {name: value for name, value in values.items() if isinstance(value, Mapping)}
     yield _HEADER
     yield from _pairs({name: value for name, value in values.items() if name not in tables})
     yield "bad_memories = ["
-    yield from (f"    {{ {', '.join(_pairs(row))} }}," for row in bad.iter_rows(named=True))
+    yield from (f"    {{ {', '.join(_pairs(row))} }}," for row in planted.bad_memories.iter_rows(named=True))
     yield "]"
     for name, table in tables.items():
         yield f"\n[{name}]"

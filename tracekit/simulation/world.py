@@ -65,7 +65,8 @@ def memory_level(world: World, dials: Dials) -> Floats:
     # Centred, so that learning leaves the mean gain alone.
     progress = np.linspace(-0.5, 0.5, dials.tasks) if dials.tasks > 1 else np.zeros(1)
     in_default = (world.order_of_run == 0)[:, None]
-    return dials.base_rate + dials.gain + dials.order_effect * in_default + dials.learning * progress
+    level: Floats = dials.base_rate + dials.gain + dials.order_effect * in_default + dials.learning * progress
+    return level
 
 
 def drift(world: World, dials: Dials, arm: str) -> Floats:
@@ -74,4 +75,4 @@ def drift(world: World, dials: Dials, arm: str) -> Floats:
 
 
 def _expit(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits))
+    return np.reciprocal(1 + np.exp(-logits), dtype=np.float64)

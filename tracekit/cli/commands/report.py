@@ -1,5 +1,6 @@
 """`tracekit report`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -7,7 +8,7 @@ import click
 import tracekit
 from tracekit.cli import commands
 from tracekit.cli.logs import LogCommand, Logs
-from tracekit.cli.options import Setting, json_option, paths_argument, read_options
+from tracekit.cli.options import F, Setting, json_option, paths_argument, read_options
 from tracekit.cli.printing import say, warn
 from tracekit.cli.values import comma_separated
 
@@ -20,7 +21,7 @@ class GateSetting(Setting):
     heading = "As a gate in CI (repeat the flag, or put commas between codes)"
 
 
-def _gate_option(flag: str, meaning: str) -> Any:
+def _gate_option(flag: str, meaning: str) -> Callable[[F], F]:
     return click.option(
         flag, cls=GateSetting, metavar="CODE", multiple=True, callback=comma_separated, help=meaning
     )

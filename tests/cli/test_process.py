@@ -1,0 +1,90 @@
+"""The command as a process: start-up, pipes, signals and the terminal."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import tracekit
+from tests.support import ROOT
+from tracekit.cli.printing import warn_notes
+from tracekit.core.notes import Note
+
+TRACEKIT = [sys.executable, "-m", "tracekit"]
+
+
+@pytest.mark.parametrize("args", [["--help"], ["--version"], ["report", "--help"]])
+def test_help_imports_no_heavy_library(args):
+    command = [sys.executable, "-X", "importtime", *TRACEKIT[1:], *args]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"polars", "numpy", "rich", "scipy", "matplotlib", "duckdb", "pyarrow"}
+
+
+def test_version(run):
+    assert run("--version").out == f"tracekit {tracekit.__version__}\n"
+
+
+def test_no_command_shows_the_help_and_a_typo_is_refused(run):
+    assert run().status == 2 and "report" in run().err
+    run("reprot").refused("reprot", "report")
+
+
+@pytest.mark.parametrize(("code", "status"), [("harms", 0), ("inflated", 1)])
+def test_a_closed_pipe_is_quiet_and_leaves_the_gate_working(logs, code, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*TRACEKIT, "report", logs, "--fail-on", code]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, cwd=ROOT)
+    os.close(writer)
+    assert done.returncode == status
+    assert {line.split()[0] for line in done.stderr.splitlines()} <= {"Note:", "Gate"}
+
+
+def test_a_name_outside_the_terminals_encoding_is_escaped(write, tmp_path):
+    write("a.jsonl", [{"task": "任务", "truth": 1}])
+    command = [*TRACEKIT, "sql", "SELECT task FROM episodes", tmp_path / "a.jsonl"]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}, cwd=ROOT
+    )
+    assert done.returncode == 0 and rb"\u4efb" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "said"),
+    [
+        (KeyboardInterrupt(), 130, "Interrupted."),
+        (PermissionError(13, "Permission denied", "a.csv"), 2, "a.csv: Permission denied"),
+        (ZeroDivisionError("oops"), 3, "This is a bug"),
+    ],
+)
+def test_no_failure_looks_like_a_failed_gate(run, monkeypatch, error, status, said):
+    def fail(*paths, **options):
+        raise error
+
+    monkeypatch.delenv("TRACEKIT_DEBUG", raising=False)
+    monkeypatch.setattr("tracekit.api.load", fail)
+    done = run("report", "a.csv")
+    assert done.status == status and said in done.err and "Traceback" not in done.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["report"], ["compare"], ["validate"], ["ingest", "--store", "s"], ["sql", "SELECT arm FROM runs"]],
+)
+@pytest.mark.parametrize("bad_row", [False, True])
+def test_logged_text_cannot_drive_the_terminal(run, write, command, bad_row):
+    name = "x\x1b[2J\x07\r\x9b\u202e"
+    rows = [{"arm": arm, "run": 1, "task": task, "truth": 1} for arm in (name, "baseline") for task in "ab"]
+    done = run(*command, write("a\x1b[1m.jsonl", [{"task": "c", "truth": name}] * bad_row + rows))
+    assert done.status == 2 * bad_row
+    assert (done.out + done.err).replace("\n", "").isprintable()
+
+
+def test_thousands_of_notes_are_capped_without_hiding_a_rare_one(capsys):
+    notes = [Note("common", "info", "Took the arm from the path.", f"{n}.csv") for n in range(3000)]
+    warn_notes([*notes, Note("rare", "warning", "The last line is cut off.", "z.jsonl")])
+    said = capsys.readouterr().err
+    assert said.count("\n") == 7 and "2,995 more" in said and "Warning: z.jsonl: The last line" in said
