@@ -57,6 +57,7 @@ def test_a_name_outside_the_terminals_encoding_is_escaped(write, tmp_path):
     [
         (KeyboardInterrupt(), 130, "Interrupted."),
         (PermissionError(13, "Permission denied", "a.csv"), 2, "a.csv: Permission denied"),
+        (MemoryError(), 2, "out of memory"),
         (ZeroDivisionError("oops"), 3, "This is a bug"),
     ],
 )

@@ -52,6 +52,8 @@ def _status(args: Sequence[str] | None) -> int:
         warn(f"Error: {error}")
     except OSError as error:
         warn(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+    except MemoryError:
+        warn("Error: out of memory. Try fewer logs, or a smaller simulation.")
     except (click.Abort, KeyboardInterrupt):
         warn("Interrupted.")
         return INTERRUPTED
