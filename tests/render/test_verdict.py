@@ -7,6 +7,7 @@ import tracekit
 from tests.render.studies import analysed, episodes, many_flags, many_suites, written
 from tests.support import ROOT, shared_data
 from tracekit import render
+from tracekit.core.result import merge
 
 
 def lines(result):
@@ -93,3 +94,9 @@ def test_text_does_not_load_matplotlib():
         "sys.exit('matplotlib' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=False).returncode == 0
+
+
+def test_many_harms_do_not_hide_the_only_improvement():
+    result = many_suites(30, harmed=range(20))
+    good = finding("compare", "improves", "info", suite="zoo", arm="memory")
+    assert lines(merge([result, written(findings=[good])]))[2] == "zoo: improves."

@@ -50,7 +50,8 @@ def name_rows(ax: Axes, names: Sequence[object], of: int = 0) -> None:
     ax.set_yticks(range(len(names)), [label(name) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
+    # A caller's Axes may be boxed in, and then keeps its box.
+    ax.spines["left"].set_visible(ax.spines["right"].get_visible())
     ax.grid(visible=False, axis="y")
     if of > len(names):
         note(ax, f"The first {len(names)} of {of:,}")

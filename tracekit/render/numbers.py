@@ -48,6 +48,7 @@ class Table:
     columns: Sequence[Column]
     note: str = ""
     folded: bool = False
+    cut: bool = False
 
     @property
     def contents(self) -> str:
@@ -55,7 +56,8 @@ class Table:
         headings = [
             c.heading for c in self.columns if c.numeric and c.heading not in ("p", "Adjusted p", "n")
         ]
-        return " · ".join([*headings, count(len(self.columns[0].cells), "row")])
+        size = count(len(self.columns[0].cells), "row")
+        return " · ".join([*headings, f"the first {size}" if self.cut else size])
 
     @property
     def rows(self) -> list[tuple[Cell, ...]]:
@@ -92,9 +94,9 @@ def _heading(metric: Metric, points: bool) -> str:
     return f"{metric.label}, points" if points and metric.unit in ("score", "difference") else metric.label
 
 
-def cut_short(shown: int, total: int, which: str = "first") -> str:
+def cut_short(shown: int, total: int) -> str:
     """What to say under a table that does not have all its rows."""
-    return f"The {which} {shown:,} of {total:,} rows." if total > shown else ""
+    return f"The first {shown:,} of {total:,} rows." if total > shown else ""
 
 
 def estimate_tables(view: View, section: Section, *, most: int, width: int) -> list[Table]:
@@ -149,7 +151,7 @@ def _pivot(
         if kept:
             trimmed = [Column(c.heading, [c.cells[i] for i in kept], c.numeric) for c in (*labels, *columns)]
             folded = (detailed or index > 0) and (len(kept) > _SHORT or by is not None)
-            yield Table(f"{title}, continued" if index else title, trimmed, note, folded)
+            yield Table(f"{title}, continued" if index else title, trimmed, note, folded, cut=bool(note))
 
 
 def _lines(rows: pl.DataFrame, keys: list[str], most: int) -> tuple[pl.DataFrame, str]:
@@ -230,5 +232,5 @@ def listing_tables(view: View, listing: Listing, *, most: int) -> list[Table]:
             if rows[name].null_count() < rows.height
         ]
         note = f"{listing.note} {cut_short(most, rows.height)}".strip()
-        tables.append(Table(title, columns, note, folded=rows.height > _SHORT))
+        tables.append(Table(title, columns, note, folded=rows.height > _SHORT, cut=rows.height > most))
     return tables

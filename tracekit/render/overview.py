@@ -46,7 +46,7 @@ def table(result: Result, most: int) -> Table | None:
     columns.append(Column("Gain", [gain(row) for row in shown.iter_rows(named=True)]))
     note = "Outcomes are corrected for the arms of a suite, not across suites."
     note = f"{note} {cut_short(most, rows.height)}".strip()
-    return Table("Every comparison", columns, note, folded=shown.height > _UNFOLDED)
+    return Table("Every comparison", columns, note, folded=shown.height > _UNFOLDED, cut=rows.height > most)
 
 
 def _drawable(view: View) -> pl.DataFrame:

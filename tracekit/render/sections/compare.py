@@ -152,8 +152,8 @@ SECTION = Section(
             _draw_gain,
             when=lambda view: not _gains(view).is_empty(),
             height=lambda view: figures.rows_height(view.rows("gain").height),
-            caption="Lines are 95% intervals. A filled dot is a clear gain or loss, once all arms are allowed "
-            "for. An arm with one run is never filled: its interval covers tasks alone.",
+            caption="Lines are 95% intervals. A filled dot is a clear gain or loss, after correcting for "
+            "the number of arms. An arm with one run has an interval over tasks alone, and no verdict.",
         ),
         Chart(
             "score",
@@ -198,7 +198,8 @@ SECTION = Section(
     method=(
         "The gain is the arm's mean score less its baseline's, over the tasks that both have. Its interval "
         "counts two kinds of chance: which tasks were picked, and how whole runs drift, since a memory ties "
-        "a run's episodes together. A baseline with one run is taken not to drift.",
+        "a run's episodes together. With three or more orders that have repeats, orders take the place of "
+        "runs. A baseline with one run is taken not to drift.",
         "The verdict follows the adjusted p-value, which is Holm's over the arms of a suite; `--arm` narrows "
         "that family. The normalised gain is the share of the baseline's headroom that the arm wins. Rescued "
         "and broken tasks went from fail to pass and from pass to fail; between repeats of the baseline "

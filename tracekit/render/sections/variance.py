@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from tracekit.core.wording import amount, count, percent, unit
+from tracekit.core.wording import amount, percent, unit
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Listing, Metric, Section
@@ -110,10 +110,15 @@ def _draw_passes(view: View, ax: Axes) -> str:
         panel.set_ylim(-3, 103)
         panel.locator_params(axis="x", integer=True)
     figures.legend(ax, panels[0])
-    last = _by_k(view, "pass_all_k").filter(pl.col("k") == pl.col("k").max())
-    arm, k, always = last.sort("value", "arm", descending=[True, False]).select("arm", "k", "value").row(0)
-    most = ", the most of any arm" if last.height > 1 else ""
-    return f'"{label(arm)}" passes {percent(always)} of tasks in all of {count(k, "run")}{most}'
+    # The title speaks of one arm: the most reliable, and a baseline only if there is no other.
+    baselines = view.table("arms", is_baseline=True)["arm"].to_list()
+    last = _by_k(view, "pass_all_k").filter(pl.col("k") == pl.col("k").max().over("arm"))
+    best = last.sort(pl.col("arm").is_in(baselines), -pl.col("value"), "arm").row(0, named=True)
+    ever = view.rows("pass_at_k", arm=best["arm"], subject=best["subject"])["value"][0]
+    return (
+        f'"{label(best["arm"])}" passes {percent(ever)} of tasks in at least one of {best["k"]:,} runs, '
+        f"and {percent(best['value'])} in all of them"
+    )
 
 
 SECTION = Section(
