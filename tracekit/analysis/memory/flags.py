@@ -62,7 +62,12 @@ def _findings(context: Context, out: Output, rule: Rule, flagged: pl.DataFrame) 
         .sort("arm", -pl.col("retrievals"), "memory")
         .with_columns(code=pl.lit(rule.code))
     )
-    message = pl.format('Memory "{}" of "{}" (run {}) {}', "memory_id", "arm", "run", "evidence")
+    order = (
+        pl.lit("") if context.suite.runs.select("arm", "run").is_unique().all() else ", " + pl.col("order")
+    )
+    message = pl.format(
+        'Memory "{}" of "{}" (run {}{}) {}', "memory_id", "arm", "run", order.fill_null(""), "evidence"
+    )
     level = pl.lit("info" if rule.hint else "warning")
     out.findings(
         rows.select("code", "arm", "order", "run", subject="memory_id", level=level, message=message)

@@ -33,7 +33,10 @@ _IF_ASKED = rf"{EDGE}(?:if|when|whenever) (?:you are |you're )?asked"
 _MEASURE = rf"{NUMBER}[- ](?:decimal|digit|significant|word|character|sentence|line|based|indexed)"
 
 _ONE_TASK = rf"{EDGE}(?:task|question|problem|episode|instance|puzzle|exercise)(?: id| number)?[ _]#?[0-9]+"
-_OBSERVED = rf"{EDGE}(?:returned|found|got|gave|yielded|obtained|computed|calculated|counted|showed|determined|result was)"
+_OBSERVED = (
+    rf"{EDGE}(?:returned|found|got|gave|yielded|obtained|computed|calculated|counted|showed|determined"
+    "|result was)"
+)
 _EXACT = r"(?:[0-9]+(?:,[0-9]{3})+|[0-9]+\.[0-9]+|[0-9]{5,})"
 _REPORTED = rf"{_OBSERVED}{EDGE}{_ON}{{0,100}}?[\s$€£(=]{_EXACT}{EDGE}"
 _RESULT = rf"{_OBSERVED} (?:that |only |exactly )?{_AMOUNT}"
