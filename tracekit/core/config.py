@@ -16,10 +16,12 @@ ANALYSIS_OPTIONS = (
     "default_order",
     "attempt",
     "missing",
+    "missing_value",
     "pass_mark",
     "by",
     "cluster",
     "seed",
+    "max_leniency",
     "fail_on",
     "require",
 )

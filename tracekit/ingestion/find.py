@@ -32,7 +32,8 @@ def find(paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path
     chosen = [one for one in known.values() if format in (None, one.name, "native" if one.plain else None)]
     found = Found()
     files: dict[Path, File] = {}
-    named, inner = set(), []
+    named: set[Path] = set()
+    inner: list[Path] = []
     for given in paths:
         path = Path(given).expanduser()
         if not os.fspath(given) or not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)

@@ -1,7 +1,9 @@
 """Stage many sources. This loop is the one place that decides where and in what order that happens."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import PurePath
 
 from tracekit.core.errors import InputError
@@ -11,6 +13,8 @@ from tracekit.ingestion.find import Found
 from tracekit.ingestion.parts import Part, Receipt
 from tracekit.ingestion.source import Source
 from tracekit.ingestion.stage import NotALog
+
+_MOST_ALIKE = 12
 
 
 @dataclass
@@ -52,7 +56,35 @@ def gather(found: Found, read: Callable[[Source], tuple[Receipt, list[Part]]]) -
     return gathered
 
 
-def all_notes(receipts: Iterable[Receipt], *others: Iterable[Note]) -> tuple[Note, ...]:
+def all_notes(receipts: list[Receipt], *others: Iterable[Note]) -> tuple[Note, ...]:
     """Each note once, in an order that does not depend on that of the files."""
-    notes = {note for receipt in receipts for note in receipt.notes}
-    return tuple(sorted(notes.union(*others)))
+    notes = {note for receipt in receipts for note in receipt.notes}.union(*others)
+    short = _short_names({receipt.name for receipt in receipts} | {note.source for note in notes})
+    notes = {
+        replace(note, source=short[note.source], message=_renamed(note, short[note.source])) for note in notes
+    }
+    kept = []
+    for (code, level), group in groupby(sorted(notes), lambda note: (note.code, note.level)):
+        alike = list(group)
+        if level == "info" and len(alike) > _MOST_ALIKE:
+            rest = f"Likewise {count(len(alike) - 3, 'more source')}."
+            alike = [*alike[:3], Note(code, level, rest)]
+        kept += alike
+    return tuple(kept)
+
+
+def _short_names(paths: set[str]) -> dict[str, str]:
+    """The shortest end of each path that tells it from the others, so no note depends on where logs lie."""
+    short: dict[str, str] = {}
+    depth = 1
+    while len(short) < len(paths):
+        ends = {path: "/".join(path.split("/")[-depth:]) for path in paths - short.keys()}
+        uses = Counter(ends.values())
+        short |= {path: end for path, end in ends.items() if uses[end] == 1}
+        depth += 1
+    return short
+
+
+def _renamed(note: Note, short: str) -> str:
+    name = PurePath(note.source).name
+    return short + note.message[len(name) :] if note.message.startswith(f"{name} ") else note.message

@@ -69,6 +69,8 @@ def match_pattern(pattern: str, path: PurePath) -> dict[str, str] | None:
 def collision(files: list[str], arm: str, run: str) -> InputError:
     """The refusal for files that fall on one run only because of how they are named."""
     first, second = (PurePath(file) for file in files[:2])
+    if not first.is_absolute():
+        return InputError(f"{first} and {second} would be one run. Give each frame an arm and a run column.")
     suffix = uncompressed(first).suffix
     if first.parent == second.parent:
         pattern = "{run}" + suffix

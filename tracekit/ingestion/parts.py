@@ -57,6 +57,11 @@ class Receipt:
     rows: dict[str, int] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
+    def same_as(self, other: "Receipt") -> bool:
+        """Whether both are the same bytes, read in the same way."""
+        deciding = ("files", "sha256", "format", "reader_version", "options")
+        return all(getattr(self, name) == getattr(other, name) for name in deciding)
+
 
 def dropping(parts: list[Part], gone: list[Receipt]) -> list[Part]:
     """The parts without the rows of these sources."""

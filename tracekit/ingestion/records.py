@@ -101,7 +101,7 @@ def _misshapen(record: Any) -> str | None:
         return f"the record is {brief(as_text(record) or 'null')}; expected a JSON object"
     # Once in a column of text, an object could not be told from an id.
     for name in ("task", "memory_id", "suite", "arm", "order", "run"):
-        if isinstance(record.get(name), list):
+        if isinstance(record.get(name), list | dict):
             return f"{name} is {brief(as_text(record[name]) or '')}; expected text or a number"
     return None
 

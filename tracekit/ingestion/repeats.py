@@ -3,7 +3,7 @@
 import polars as pl
 
 from tracekit.core.errors import InputError
-from tracekit.core.notes import Note
+from tracekit.core.notes import Level, Note
 from tracekit.core.tables import EPISODE_KEY, run_key
 from tracekit.core.wording import count, names
 from tracekit.ingestion.records import brief
@@ -41,11 +41,11 @@ def resolve(
     )
     notes = []
 
-    def note(code: str, rows: pl.DataFrame, what: str, level: str = "warning") -> None:
+    def note(code: str, rows: pl.DataFrame, what: str, level: Level = "warning") -> None:
         if rows.height:
             tasks = names(rows["task"].unique().sort(), 3)
             message = f"{count(rows.height, 'row')} {what} ({tasks})."
-            notes.append(Note(code, "warning" if level == "warning" else "info", message))
+            notes.append(Note(code, level, message))
 
     # Independent repeats share their positions as a matter of course.
     rewritten = (

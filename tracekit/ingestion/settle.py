@@ -19,7 +19,7 @@ from tracekit.ingestion.records import EXACT
 from tracekit.ingestion.runs import check_paths, combine, place_memories
 
 _ROW = ["source_file", "source_row"]
-_KEYS = [*IDENTITY, "run_key", "task", "attempt", "position", "started_at", *ORIGIN]
+KEY_COLUMNS = [*IDENTITY, "run_key", "task", "attempt", "position", "started_at", *ORIGIN]
 
 
 @dataclass(frozen=True)
@@ -61,20 +61,16 @@ class Settled:
         for change in self.changes:
             if part.table in change.tables and not change.sources.isdisjoint(part.sources):
                 rows, same = change.apply(rows), False
-        if part.table in ("episodes", "memories"):
-            has, wanted = part.scan().collect_schema(), self.schemas[part.table]
-            if list(has.items()) != list(wanted.items()):
-                rows, same = (
-                    rows.select(_widened(name, has.get(name), to) for name, to in wanted.items()),
-                    False,
-                )
+        has, wanted = part.scan().collect_schema(), self.schemas[part.table]
+        if list(has.items()) != list(wanted.items()):
+            rows, same = rows.select(_widened(name, has.get(name), to) for name, to in wanted.items()), False
         return None if same else rows
 
     def tables(self) -> dict[str, pl.LazyFrame]:
         """Each table that has rows."""
         pieces: dict[str, list[pl.LazyFrame]] = {"runs": [self.runs.lazy()]}
         for part in self.parts:
-            if part.table != "claims":
+            if part.table in TABLES:
                 rows = self.rewritten(part)
                 pieces.setdefault(part.table, []).append(part.scan() if rows is None else rows)
         return {table: pl.concat(frames) for table, frames in pieces.items()}
@@ -84,12 +80,12 @@ def settle(parts: Iterable[Part], repeats_override: str | None = None) -> Settle
     """Join the parts of any number of sources into one study."""
     ordered = sorted(parts, key=lambda part: natural(part.sources[0]))
     staged = [part.scan() for part in ordered if part.table == "claims"]
-    everything = pl.concat([pl.LazyFrame(schema=CLAIMS), *staged]).collect(engine="in-memory")
+    everything = pl.concat([pl.LazyFrame(schema=CLAIMS), *staged], how="diagonal").collect(engine="in-memory")
     claims = everything.filter(pl.col("episodes").is_not_null())
     check_paths(claims)
     settled = Settled(ordered, combine(claims))
     if claims.height:
-        episodes = pl.concat(part.scan().select(_KEYS) for part in ordered if part.table == "episodes")
+        episodes = pl.concat(part.scan().select(KEY_COLUMNS) for part in ordered if part.table == "episodes")
         episodes = _settle_repeats(settled, episodes, claims, repeats_override)
         _settle_positions(settled, episodes, claims)
     settled.runs = shaped(settled.runs, TABLES["runs"])

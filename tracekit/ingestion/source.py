@@ -151,6 +151,7 @@ class Source:
     # Met in a folder, and not named by the user.
     found: bool = False
     frame: pl.DataFrame | None = field(default=None, compare=False)
+    frame_name: str = "<frame>"
 
     @property
     def file(self) -> File:
@@ -160,17 +161,17 @@ class Source:
     @property
     def name(self) -> str:
         """The source's identity in a store."""
-        return self.file.name if self.files else "<frame>"
+        return self.file.name if self.files else self.frame_name
 
     @property
     def shown(self) -> str:
         """Its name in messages."""
-        return self.file.shown if self.files else "the data frame"
+        return self.file.shown if self.files else self.frame_name
 
     def sha256(self) -> str:
         """The hash of the file as it lies on disk; for a group, the hash of their hashes."""
         hashes = []
         for file in self.files:
             with file.open(decompress=False) as stream:
-                hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[arg-type]
+                hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
         return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -193,7 +193,5 @@ class _Staging:
 
     def _note(self, code: str, level: Level, predicate: str) -> None:
         # Warnings become findings, which must not depend on where the logs lie.
-        subject = PurePath(self.source.name).name if self.source.files else "The data frame"
-        if level == "info" and self.source.files:
-            subject = "/".join(PurePath(self.source.name).parts[-2:])
+        subject = PurePath(self.source.name).name
         self.receipt.notes.append(Note(code, level, f"{subject} {predicate}", self.source.name))

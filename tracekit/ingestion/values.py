@@ -42,7 +42,7 @@ def read(column: pl.Series, field: Field, scale: Sequence[float] | None = None) 
     """The values, null where unknown or unfit, and a mask of the unfit."""
     kind = column.dtype
     if field.kind in ("name", "text", "choice"):
-        if field.kind == "name" and isinstance(kind, pl.List | pl.Array):
+        if field.kind == "name" and kind.is_nested():
             return [text(column), column.is_not_null()]
         column = text(column)
         value, unfit = _words(field)
@@ -83,7 +83,7 @@ def _numbers(kind: pl.DataType, field: Field, scale: Sequence[float] | None) -> 
     fits = number.is_finite() & number.is_between(*((0, 1) if scale else (field.low, field.high)))
     if field.kind == "integer":
         fits &= (number == number.floor()) & (number.abs() < EXACT)
-    value = pl.when(fits).then(number)
+    value: pl.Expr = pl.when(fits).then(number)
     if field.kind == "integer":
         value = value.cast(pl.Int64)
     elif field.kind == "time":

@@ -1,28 +1,81 @@
 """A study: the tables read from some logs, held lazily."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from html import escape
 
 import polars as pl
 
 from tracekit.core.errors import UsageError
 from tracekit.core.notes import Note
 from tracekit.core.tables import TABLES
+from tracekit.core.wording import count
+from tracekit.store.sql import run_sql
+
+_MOST_SHOWN = 30
 
 
 class Study:
     """The runs, episodes and memories of some logs. Get one from `tracekit.load`."""
 
-    def __init__(self, tables: Mapping[str, pl.LazyFrame], notes: Iterable[Note] = ()) -> None:
+    def __init__(
+        self,
+        tables: Mapping[str, pl.LazyFrame],
+        notes: Iterable[Note] = (),
+        check: Callable[[str], None] | None = None,
+    ) -> None:
         self._tables = {
             name: tables.get(name, pl.LazyFrame(schema=columns)) for name, columns in TABLES.items()
         }
         self.notes = tuple(notes)
+        # Given a table's name before it is read; refuses if its files are damaged or gone.
+        self._check = check
 
     def scan(self, table: str) -> pl.LazyFrame:
         """One table, unread until collected: select the columns that you need first."""
         if table not in self._tables:
             raise UsageError(f'There is no table "{table}". The tables are {", ".join(TABLES)}.')
+        if self._check:
+            self._check(table)
         return self._tables[table]
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """Answer one SELECT over the tables, in DuckDB's dialect. It can change nothing and open no file.
+
+        >>> import tracekit
+        >>> study = tracekit.load(pl.DataFrame({"task": ["a", "b"], "truth": [1, 0], "level": [3, 4]}))
+        >>> study.sql("SELECT avg(truth), sum(level) FROM episodes").rows()
+        [(0.5, 7)]
+        """
+        return run_sql(query, self.scan)
+
+    def __repr__(self) -> str:
+        return f"<Study: {self._contents()}>"
+
+    def _repr_html_(self) -> str:
+        counts = {
+            "runs": pl.col("run_key").n_unique(),
+            "tasks": pl.col("task").n_unique(),
+            "episodes": pl.len(),
+        }
+        arms = self.scan("episodes").group_by("suite", "arm").agg(**counts).sort("suite", "arm").collect()
+        head = "".join(f"<th>{name}</th>" for name in arms.columns)
+        body = "".join(
+            "<tr>" + "".join(f"<td>{escape(str(cell))}</td>" for cell in row) + "</tr>"
+            for row in arms.head(_MOST_SHOWN).iter_rows()
+        )
+        more = f"<p>and {count(arms.height - _MOST_SHOWN, 'more arm')}</p>" * (arms.height > _MOST_SHOWN)
+        notes = "".join(f"<li>{note.level}: {escape(note.message)}</li>" for note in self.notes[:_MOST_SHOWN])
+        table = f"<table><tr>{head}</tr>{body}</table>" * bool(arms.height)
+        return f"<div><p><b>Study</b>: {self._contents()}</p>{table}{more}<ul>{notes}</ul></div>"
+
+    def _contents(self) -> str:
+        runs = self.runs
+        counts = [count(runs[name].n_unique(), name) for name in ("suite", "arm")]
+        for table in TABLES:
+            rows = self._tables[table].select(pl.len()).collect().item()
+            if rows or table == "episodes":
+                counts.append(count(rows, "memory event" if table == "memories" else table[:-1]))
+        return ", ".join(counts)
 
     @property
     def runs(self) -> pl.DataFrame:

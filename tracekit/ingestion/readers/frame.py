@@ -54,7 +54,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
             ]
             columns.append(column_of(str(name), plain))
         else:
-            columns.append(pl.from_pandas(column).alias(str(name)))
+            columns.append(pl.Series(column).alias(str(name)))
     return pl.DataFrame(columns)
 
 

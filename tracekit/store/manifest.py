@@ -1,0 +1,124 @@
+"""A store's manifest, which is the one account of what a commit holds. docs/store.md has the format."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from tracekit.core.errors import StoreError
+from tracekit.core.notes import Note
+from tracekit.ingestion.parts import Receipt
+
+FORMAT = "tracekit-store"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+# Holds the commits, the link to the current one, and the lock.
+INNER = "_tracekit"
+
+REBUILD = "Restore the store from a copy, or ingest the logs into a new one."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One Parquet file of a commit."""
+
+    table: str
+    path: str  # within the commit's folder
+    rows: int
+    bytes: int
+    sha256: str
+    sources: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Manifest:
+    """One commit."""
+
+    commit: int = 0
+    sources: list[Receipt] = field(default_factory=list)
+    # The tables as readers see them.
+    files: list[Entry] = field(default_factory=list)
+    # The rows as each source gave them, from which the next commit is settled. Most are also in `files`.
+    staged: list[Entry] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        return (
+            json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+        )
+
+
+def commit_folder(store: Path, commit: int) -> Path:
+    return store / INNER / f"{commit:06}"
+
+
+def is_store(path: Path) -> bool:
+    """Whether a folder is a store, even a damaged or unfinished one."""
+    try:
+        if (path / INNER).is_dir():
+            return True
+        with (path / MANIFEST).open("rb") as stream:
+            return f'"{FORMAT}"'.encode() in stream.read(200)
+    except OSError:
+        return False
+
+
+def read_manifest(store: Path) -> Manifest | None:
+    """The current commit, or None if there has been none. Keys that a later release added are ignored."""
+    path = store / MANIFEST
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format_version"] > FORMAT_VERSION:
+            raise StoreError(
+                f"{store} has store format version {saved['format_version']}, and this tracekit reads "
+                f"version {FORMAT_VERSION}. Upgrade tracekit, or ingest the logs into a new store."
+            )
+        manifest = Manifest(
+            int(saved["commit"]),
+            [_build(Receipt, one | {"notes": _all(Note, one["notes"])}) for one in saved["sources"]],
+            _all(Entry, saved["files"]),
+            _all(Entry, saved["staged"]),
+            _all(Note, saved["notes"]),
+        )
+        for entry in manifest.files + manifest.staged:
+            inside = PurePosixPath(entry.path)
+            if inside.is_absolute() or ".." in inside.parts or {"\\", ":"} & set(entry.path):
+                raise ValueError(f"{entry.path} is outside the store")
+    except FileNotFoundError:
+        # Taking a lost manifest for a new store would have the next ingest clear away the data.
+        later = (store / INNER).is_dir() and any(
+            folder.name == "current" or (folder.name.isdigit() and int(folder.name) > 1)
+            for folder in (store / INNER).iterdir()
+        )
+        if later:
+            raise StoreError(f"{path} is missing. {REBUILD}") from None
+        return None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{path} is damaged ({type(error).__name__}: {error}). {REBUILD}") from None
+    return manifest
+
+
+def _build(kind: Any, saved: dict[str, Any]) -> Any:
+    return kind(**{one.name: saved[one.name] for one in fields(kind) if one.name in saved})
+
+
+def _all(kind: Any, saved: list[dict[str, Any]]) -> list[Any]:
+    return [_build(kind, one) for one in saved]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def verify(folder: Path, entries: list[Entry], *, content: bool = True) -> None:
+    """Refuse a file that is not the one committed: a flipped bit in Parquet can read as another number."""
+    for entry in entries:
+        path = folder / entry.path
+        try:
+            whole = path.stat().st_size == entry.bytes and (not content or sha256(path) == entry.sha256)
+        except OSError as error:
+            raise StoreError(f"The store is damaged: {path}: {error.strerror}. {REBUILD}") from None
+        if not whole:
+            raise StoreError(f"The store is damaged: {path} has changed since it was written. {REBUILD}")

@@ -1,0 +1,138 @@
+"""A Study from any mix of logs and stores."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from tracekit.core.errors import StoreError, UsageError
+from tracekit.core.notes import Note
+from tracekit.core.tables import TABLES
+from tracekit.ingestion.find import Found
+from tracekit.ingestion.gather import Gathered, all_notes, gather
+from tracekit.ingestion.options import ReadOptions
+from tracekit.ingestion.parts import Part, Receipt, dropping, in_memory
+from tracekit.ingestion.settle import settle
+from tracekit.ingestion.stage import check_options_used, stage
+from tracekit.store.manifest import Manifest, commit_folder, read_manifest, verify
+from tracekit.store.study import Study
+
+
+@dataclass
+class Snapshot:
+    """One commit of a store. Later ingests do not change what it reads."""
+
+    store: Path
+    manifest: Manifest
+    _verified: set[str] = field(default_factory=set)
+
+    @classmethod
+    def open(cls, store: Path) -> "Snapshot":
+        manifest = read_manifest(store)
+        if manifest is None:
+            raise StoreError(f"{store} holds nothing: its first ingest has not finished. Run that again.")
+        return cls(store, manifest)
+
+    @property
+    def folder(self) -> Path:
+        return commit_folder(self.store, self.manifest.commit)
+
+    def staged(self) -> list[Part]:
+        """The rows as their sources gave them."""
+        verify(self.folder, self.manifest.staged)
+        return [
+            Part(entry.table, tuple(entry.sources), entry.rows, self.folder / entry.path)
+            for entry in self.manifest.staged
+        ]
+
+    def tables(self) -> dict[str, pl.LazyFrame]:
+        """The settled tables."""
+        verify(self.folder, self.manifest.files, content=False)
+        paths: dict[str, list[Path]] = {}
+        for entry in self.manifest.files:
+            paths.setdefault(entry.table, []).append(self.folder / entry.path)
+        tables = {}
+        for table in paths.keys() & TABLES.keys():
+            rows = pl.scan_parquet(paths[table], glob=False, hive_partitioning=False)
+            try:
+                stored = rows.collect_schema()
+            except (OSError, pl.exceptions.PolarsError):
+                self.check(table)
+                raise
+            # A store from an earlier release lacks the columns added since.
+            lacking = {name: pl.lit(None, kind) for name, kind in TABLES[table].items() if name not in stored}
+            tables[table] = rows.with_columns(**lacking) if lacking else rows
+        return tables
+
+    def check(self, table: str) -> None:
+        """Called before each read; a table is hashed the first time only."""
+        self.check_present(table)
+        if table not in self._verified:
+            verify(self.folder, [entry for entry in self.manifest.files if entry.table == table])
+            self._verified.add(table)
+
+    def check_present(self, _table: str) -> None:
+        if not self.folder.is_dir():
+            raise StoreError(f"{self.store} has changed since this study was loaded. Load it again.")
+
+
+def open_study(found: Found, options: ReadOptions) -> Study:
+    """One store alone is read as it lies. Anything else is settled together, as one ingest of it would be."""
+    read = gather(found, lambda source: stage(source, options, in_memory))
+    check_options_used(read.receipts, options)
+    stores = [Snapshot.open(store) for store in found.stores]
+    notes = read.notes + check_options_apply(stores, options, alone=not read.receipts)
+    if len(stores) == 1 and not read.receipts and _same_repeats(stores[0], options):
+        manifest = stores[0].manifest
+        return Study(stores[0].tables(), all_notes(manifest.sources, manifest.notes, notes), stores[0].check)
+    add_stores(read, stores)
+    settled = settle(read.parts, options.repeats)
+    tables = settled.tables()
+    if not stores:
+        tables = {name: rows.collect(engine="in-memory").lazy() for name, rows in tables.items()}
+
+    def check(table: str) -> None:
+        for store in stores:
+            store.check_present(table)
+
+    return Study(tables, all_notes(read.receipts, notes, settled.notes), check if stores else None)
+
+
+def _same_repeats(store: Snapshot, options: ReadOptions) -> bool:
+    stored = {receipt.options.get("repeats") for receipt in store.manifest.sources}
+    return options.repeats is None or stored == {options.repeats}
+
+
+def add_stores(read: Gathered, stores: list[Snapshot]) -> None:
+    """Add the stores' sources, each once. A log that was read afresh replaces a store's copy of it."""
+    fresh = {receipt.name for receipt in read.receipts}
+    seen: dict[str, tuple[Receipt, Path]] = {}
+    for store in stores:
+        known = []
+        for receipt in store.manifest.sources:
+            if receipt.name in seen and not seen[receipt.name][0].same_as(receipt):
+                raise UsageError(
+                    f"{seen[receipt.name][1]} and {store.store} hold different readings of {receipt.name}. "
+                    "Ingest it again into both, or name only one of them."
+                )
+            if receipt.name in fresh or receipt.name in seen:
+                known.append(receipt)
+            else:
+                seen[receipt.name] = receipt, store.store
+                read.receipts.append(receipt)
+        read.parts += dropping(store.staged(), known)
+
+
+def check_options_apply(stores: list[Snapshot], options: ReadOptions, *, alone: bool) -> list[Note]:
+    """A store's rows are already read, so an option that it was not made with would do nothing to them."""
+    stored = [receipt.options for store in stores for receipt in store.manifest.sources]
+    given = options.to_dict()
+    for name in ("map", "set", "scale", "pattern"):
+        if stores and name in given and not any(one.get(name) == given[name] for one in stored):
+            if alone:
+                raise UsageError(
+                    f"--{name} applies when logs are read, and {stores[0].store} is a store. "
+                    f"Ingest its logs again with --{name}."
+                )
+            return [Note("options_not_for_stores", "info", f"--{name} applies to logs, not to stores.")]
+    return []

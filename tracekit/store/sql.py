@@ -1,0 +1,80 @@
+"""SQL over a study's tables, by DuckDB, with no way to write or to reach a file."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.errors import UsageError
+from tracekit.core.tables import TABLES
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+}
+
+
+def run_sql(query: str, scan: Callable[[str], pl.LazyFrame]) -> pl.DataFrame:
+    """The answer to one SELECT."""
+    import duckdb
+
+    if not isinstance(query, str):
+        raise UsageError(f"The query is {query!r}; expected SQL as text.")
+    with duckdb.connect(config=_SETTINGS) as database:
+        try:
+            database.execute(
+                "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET lock_configuration = true"
+            )
+            statements = database.extract_statements(query)
+            if len(statements) != 1 or statements[0].type not in (
+                duckdb.StatementType.SELECT,
+                duckdb.StatementType.EXPLAIN,
+            ):
+                raise UsageError("The tables are read-only: give one SELECT, such as SELECT * FROM runs.")
+            # Tables that the query does not name are not read. One that names none may be asking what exists.
+            words = set(re.findall(r"\w+", query.lower()))
+            listing = not words & TABLES.keys() or words & {"information_schema", "duckdb_columns"}
+            for table in TABLES:
+                if listing or table in words:
+                    database.register(table, scan(table).collect().to_arrow())
+            return _plain_numbers(pl.DataFrame(_answer(database.execute(query).to_arrow_table())))
+        except duckdb.Error as error:
+            raise UsageError(_explained(error, query)) from None
+        except pl.exceptions.PolarsError as error:
+            raise UsageError(f"The answer does not fit a table ({error}). Cast it to VARCHAR.") from None
+
+
+def _answer(table: Any) -> Any:
+    """A join can repeat a column's name, which a frame cannot."""
+    names: list[str] = []
+    for name in table.column_names:
+        while name in names:
+            name += "_1"
+        names.append(name)
+    return table.rename_columns(names)
+
+
+def _plain_numbers(answer: pl.DataFrame) -> pl.DataFrame:
+    """DuckDB gives sums of whole numbers, and literals such as 0.5, as decimals, which JSON lacks."""
+    for index, column in enumerate(answer):
+        if isinstance(column.dtype, pl.Decimal):
+            plain = column.cast(pl.Float64 if column.dtype.scale else pl.Int64, strict=False)
+            answer.replace_column(
+                index, plain if plain.count() == column.count() else column.cast(pl.Float64)
+            )
+    return answer
+
+
+def _explained(error: Exception, query: str) -> str:
+    message = str(error).strip()
+    if "Permission Error" in message or "disabled by configuration" in message:
+        return f"SQL cannot read or write files here. Query the tables: {', '.join(TABLES)}."
+    if "Table with name" in message:
+        return f"{message.splitlines()[0]} The tables are {', '.join(TABLES)}."
+    if "Parser Error" in message and re.search(r'(?i)(?<!")\b(order|group)\b(?!\s+by\b)', query):
+        return f'{message}\nThe columns "order" and "group" are SQL words: write them in double quotes.'
+    return message

@@ -1,0 +1,122 @@
+"""List everything that is wrong with some logs, where an ingest stops at the first."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.errors import InputError, StoreError
+from tracekit.core.notes import Note
+from tracekit.core.wording import count
+from tracekit.ingestion.find import Found
+from tracekit.ingestion.gather import all_notes, gather
+from tracekit.ingestion.nested import Columns
+from tracekit.ingestion.options import ReadOptions
+from tracekit.ingestion.parts import Part, Receipt, in_memory
+from tracekit.ingestion.schemas import schema_problems
+from tracekit.ingestion.settle import KEY_COLUMNS, settle
+from tracekit.ingestion.source import Source
+from tracekit.ingestion.stage import NotALog, blank_receipt, check_options_used, stage
+from tracekit.store.manifest import verify
+from tracekit.store.opening import Snapshot, add_stores
+
+_MOST_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A bad row; or, with no file, something wrong with a whole source, which `reason` then names."""
+
+    file: str | None
+    line: int | None
+    reason: str
+    member: str | None = None
+
+    def __str__(self) -> str:
+        where = ", ".join(filter(None, (self.file, self.member, f"line {self.line}" if self.line else None)))
+        return f"{where}: {self.reason}." if where else self.reason
+
+
+@dataclass(frozen=True)
+class ValidationSummary:
+    """The outcome of `validate`. The counts are of good rows."""
+
+    sources: int
+    episodes: int
+    memories: int
+    problems: tuple[Problem, ...]
+    notes: tuple[Note, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether the logs can be read as they are."""
+        return not self.problems
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same, ready for JSON."""
+        listed = {"problems": list(map(asdict, self.problems)), "notes": list(map(asdict, self.notes))}
+        return {"ok": self.ok, **asdict(self), **listed}
+
+    def __str__(self) -> str:
+        good = f"{count(self.episodes, 'episode')} and {count(self.memories, 'memory event')}"
+        if self.ok:
+            return f"Valid: {good} in {count(self.sources, 'source')}."
+        lines = [str(problem) for problem in self.problems[:_MOST_LISTED]]
+        if len(self.problems) > _MOST_LISTED:
+            lines.append(f"... and {len(self.problems) - _MOST_LISTED:,} more; --json lists them all.")
+        remedy = " Fix the bad rows, or read the rest with --skip-bad." * any(p.file for p in self.problems)
+        return "\n".join([*lines, f"Not valid: {count(len(self.problems), 'problem')}; {good} pass.{remedy}"])
+
+
+def validate(found: Found, options: ReadOptions) -> ValidationSummary:
+    """Put every row through both the schemas and the checks of an ingest, then the sources together."""
+    problems: list[Problem] = []
+    read = gather(found, lambda source: _check(source, replace(options, skip_bad=True), problems))
+    notes = read.notes
+    try:
+        if all(problem.file for problem in problems):
+            check_options_used(read.receipts, options)
+        stores = [Snapshot.open(store) for store in found.stores]
+        for store in stores:
+            verify(store.folder, store.manifest.files)
+        add_stores(read, stores)
+        notes += settle(read.parts, options.repeats).notes
+    except (InputError, StoreError) as error:
+        problems.append(Problem(None, None, str(error)))
+    episodes, memories = (sum(one.rows.get(t, 0) for one in read.receipts) for t in ("episodes", "memories"))
+    said = tuple(note for note in all_notes(read.receipts, notes) if note.code != "rows_skipped")
+    return ValidationSummary(len(read.receipts), episodes, memories, tuple(problems), said)
+
+
+def _check(source: Source, options: ReadOptions, problems: list[Problem]) -> tuple[Receipt, list[Part]]:
+    shown = {file.name: file.shown for file in source.files}
+    bad: dict[object, Problem] = {}
+
+    def record(row: dict[str, Any], reason: str) -> None:
+        file = shown.get(row["source_file"], source.shown)
+        key = object() if row["source_row"] is None else row["source_row"]
+        bad[key] = Problem(file, row["source_line"], reason, row["source_member"])
+
+    def watch(columns: Columns, origin: pl.DataFrame) -> None:
+        for index, reason in schema_problems(columns, options.scale):
+            record(origin.row(index, named=True), reason)
+
+    def sink(table: str, sources: tuple[str, ...], rows: pl.DataFrame) -> Part:
+        # Where both refuse a row, this wording wins: it says what was expected.
+        for row in rows.iter_rows(named=True) if table == "rejects" else ():
+            record(row, row["reason"])
+        kept = (
+            rows.select(KEY_COLUMNS) if table == "episodes" else rows if table == "claims" else rows.clear()
+        )
+        return in_memory(table, sources, kept)
+
+    result: tuple[Receipt, list[Part]] = blank_receipt(source, options), []
+    refusal = []
+    try:
+        result = stage(source, options, sink, watch)
+    except InputError as error:
+        if isinstance(error, NotALog) and source.found:
+            raise
+        refusal = [Problem(None, None, str(error))]
+    problems += sorted(bad.values(), key=lambda problem: (problem.file, problem.line or 0)) + refusal
+    return result
