@@ -75,4 +75,5 @@ def drift(world: World, dials: Dials, arm: str) -> Floats:
 
 
 def _expit(logits: Floats) -> Floats:
-    return np.reciprocal(1 + np.exp(-logits), dtype=np.float64)
+    chance: Floats = 1 / (1 + np.exp(-logits))
+    return chance
