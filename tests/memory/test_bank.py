@@ -77,6 +77,16 @@ def test_without_positions_only_what_never_changed_is_used():
     assert rows == [(None, True, "known"), (None, None, "early")]
 
 
+def test_a_memory_has_the_reward_last_shown_unless_it_has_changed_since():
+    episodes = [{"task": "t0"}, {"task": "t1", "retrieved": [("demoted", 0), ("raised", 0)]}]
+    memories = [
+        {"memory_id": "demoted", "position": 0, "score": 1},
+        {"memory_id": "raised", "position": 0, "score": 0},
+        {"memory_id": "raised", "position": 1, "op": "update", "score": 1},
+    ]
+    assert bank_of(episodes, memories).memories["trusted"].to_list() == [False, True]
+
+
 def test_other_scales_need_a_pass_mark():
     logs = [{"task": "t", "truth": 7}], [{"memory_id": "m", "source_task": "t", "score": 4}]
     assert bank_of(*logs).memories.select("trusted", "wrong").rows() == [(None, None)]

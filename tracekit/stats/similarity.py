@@ -123,6 +123,7 @@ def _candidates(signatures: NDArray[np.uint32], blocks: Ints) -> tuple[Ints, Int
 def _jaccard(entries: Hashes, starts: Ints, first: Ints, second: Ints) -> Floats:
     from scipy.sparse import csr_array
 
+    # Rows are sorted and hold no repeats, so SciPy merges them and allocates nothing for each column.
     columns = entries.astype(np.uint32).astype(np.int64)
     sets = csr_array((np.ones(entries.size, dtype=bool), columns, starts), shape=(starts.size - 1, 2**32))
     shared = np.zeros(first.size)

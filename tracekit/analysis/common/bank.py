@@ -27,9 +27,8 @@ class Bank:
     `source_weight`. `reward` is the first known of: shown, stored, the source's self-grade.
 
     `memories` has one row for each memory as it last stood, deleted or not, with `born` and `deleted`
-    (positions; `born_clock` and `deleted_clock` order them across attempts), `alive`,
-    `is_episode`, `score` (the stored reward, which there outranks the last one shown)
-    and `retrievals` (a count over the whole suite).
+    (positions; `born_clock` and `deleted_clock` order them across attempts), `alive`, `is_episode`, `score`
+    (the stored reward) and `retrievals` (a count over the whole suite).
 
     `retrievals` has one row for each memory shown to an episode, with `episode` (an index like `source`),
     `task`, `attempt`, `position`, `rank`, `shown` and `link`: "known"; "unknown" (the id names nothing);
@@ -113,7 +112,7 @@ def _build(suite: Suite) -> Bank:
     mark = suite.options.pass_mark.get("self_grade", 0.5 if on_unit_scale else None)
     return Bank(
         suite,
-        _judged(suite, memories, ("score", "last_shown"), mark).drop("last_shown"),
+        _judged(suite, memories, ("last_shown", "score"), mark).drop("last_shown"),
         _judged(suite, retrievals, ("shown", "score"), mark),
         _judged(suite, history.drop("first"), ("score",), mark),
     )
@@ -123,6 +122,8 @@ def _linked(asked: pl.DataFrame, history: pl.DataFrame, clocks: pl.Series) -> pl
     """Each retrieval with the state that its memory was in."""
     state = ("source_task", "source", "score")
     kept = history.filter(pl.col("op") != "delete")
+    if not (history["clock"].has_nulls() or asked["clock"].has_nulls()):
+        kept = kept.clear()
     # Where the time of an event or a retrieval is unknown, only what never changed can be relied on.
     constant = kept.group_by("memory").agg(
         pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()).alias(f"any_{name}")
@@ -174,14 +175,20 @@ def _last_before(history: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
 
 
 def _latest(history: pl.DataFrame, retrievals: pl.DataFrame) -> pl.DataFrame:
-    uses = retrievals.group_by("memory").agg(
-        retrievals=pl.len().cast(pl.Int64), last_shown=pl.col("shown").drop_nulls().last()
+    last = history.filter(pl.col("first").shift(-1, fill_value=True))
+    # A reward shown with an earlier version of the memory says nothing of this one.
+    current = pl.all_horizontal(
+        pl.col(name).eq_missing(last[name].gather(retrievals["memory"])) for name in ("source", "score")
+    )
+    uses = (
+        retrievals.select("memory", shown=pl.when(current).then("shown"))
+        .group_by("memory")
+        .agg(retrievals=pl.len().cast(pl.Int64), last_shown=pl.col("shown").drop_nulls().last())
     )
     gone = pl.col("op") == "delete"
     born = history.filter("first").select(pl.when(~gone).then(pl.col("position", "clock")))
     return (
-        history.filter(pl.col("first").shift(-1, fill_value=True))
-        .select(
+        last.select(
             *("memory", "run_index", "memory_id", "is_episode", "source_task", "source", "score"),
             born=born["position"],
             born_clock=born["clock"],

@@ -12,7 +12,7 @@ METRICS = ("bank_size", "growth")
 
 _POINTS = 200
 _NEEDS_EPISODES = "the episodes of the runs that wrote the memories"
-_NEEDS_POSITIONS = "`position` on every memory row, to show when the bank grew"
+_NEEDS_POSITIONS = "`position` on every memory row (and `attempt`, where positions start again with each)"
 
 
 def write(context: Context, out: Output) -> None:

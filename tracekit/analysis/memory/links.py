@@ -1,4 +1,4 @@
-"""Retrievals that match no memory of their time. Other numbers leave them out, so they are counted here."""
+"""Retrievals that match no memory of their time. They are counted, so that none is dropped unseen."""
 
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.memory.context import Context
@@ -20,7 +20,7 @@ def write(context: Context, out: Output) -> None:
         if links.is_empty():
             out.skip(METRICS, "`retrieved` on each episode", arm=arm)
             continue
-        share = (links != "known").sum() / links.len()
+        share = int((links != "known").sum()) / links.len()
         out.estimate("unlinked_share", share, n=links.len(), method=_METHOD, arm=arm)
         if share > _TOLERATED:
             out.finding("unknown_memory", "warning", f"{context.bank.unlinked(arm)} {_REMEDY}", arm=arm)

@@ -178,7 +178,7 @@ SECTION = Section(
         "growth_curve": Metric("Exact growth curve"),
         "unlinked_share": Metric("Retrievals of no known memory", "share"),
         "rule_share": Metric("Memories flagged", "share", subject="Rule"),
-        "worth": Metric("Pass rate when retrieved", "share", subject="Memory"),
+        "worth": Metric("Pass rate when retrieved (confounded by difficulty)", "share", subject="Memory"),
     },
     listings=(
         Listing(
