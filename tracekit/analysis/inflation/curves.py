@@ -25,7 +25,7 @@ def grade_curve(suite: Suite, out: Output, pairs: Graded) -> None:
     series = {"self_grade": pairs.self_grade[placed], "truth": pairs.truth[placed]}
     as_passes = not all(suite.unit_scale(name) for name in series)
     if as_passes:
-        series = {name: (values >= (suite.pass_mark(name) or 0.0)) * 1.0 for name, values in series.items()}
+        series = {name: (series[name] >= (suite.pass_mark(name) or 0.0)).astype(float) for name in series}
     position, sample = position[placed], pairs.sample.where(placed)
     window = windows(position)
     rows = []

@@ -64,8 +64,9 @@ class EaseGauge:
         attempt = suite.numbers("attempt")
         first = np.full(suite.runs.height, np.inf)
         np.minimum.at(first, suite.run_index, attempt)
-        chosen = np.array([arm in arms for arm in suite.run_arms])
-        return chosen[suite.run_index] & suite.in_stream & (attempt == first[suite.run_index])
+        chosen: NDArray[np.bool_] = np.array([arm in arms for arm in suite.run_arms])[suite.run_index]
+        chosen &= suite.in_stream & (attempt == first[suite.run_index])
+        return chosen
 
     @cached_property
     def _scored(self) -> NDArray[np.bool_]:
@@ -93,7 +94,7 @@ class EaseGauge:
             # With no positions, nothing shows that they ran in another order.
             return True
         theirs, ours = theirs[both], order.positions[both]
-        return np.ptp(theirs) > 0 and np.ptp(ours) > 0 and spearman(theirs, ours).p < 0.001
+        return bool(np.ptp(theirs) > 0 and np.ptp(ours) > 0 and spearman(theirs, ours).p < 0.001)
 
     def _measure(self, runs: NDArray[np.bool_], source: str, *, same_order: bool) -> Ease:
         suite, size = self.suite, self.suite.tasks.len()

@@ -62,4 +62,4 @@ def _follows(run: Floats, order: Floats) -> bool:
     run, order = run[met], order[met]
     if np.ptp(run) == 0:
         return True
-    return np.ptp(order) > 0 and bool(np.corrcoef(midranks(run), midranks(order))[0, 1] >= _LEAST_AGREEMENT)
+    return bool(np.ptp(order) > 0 and np.corrcoef(midranks(run), midranks(order))[0, 1] >= _LEAST_AGREEMENT)

@@ -154,8 +154,8 @@ SECTION = Section(
             _draw_rates,
             when=lambda view: not _rates(view).is_empty(),
             height=lambda view: figures.rows_height(_rates(view).height),
-            caption="Lines are 95% intervals. An honest self-grade passes none of the failures (leniency) and "
-            "all of the successes (sensitivity), so that nothing it trusts is wrong (corruption).",
+            caption="Lines are 95% intervals. An honest self-grade passes no failure (leniency) and "
+            "every success (sensitivity), so that nothing it trusts is wrong (corruption).",
         ),
     ),
     metrics={

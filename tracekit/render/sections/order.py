@@ -22,6 +22,8 @@ _MOST_TICKS = 12
 def _dependence(view: View) -> str:
     shares, found = view.rows("order_share"), view.found("order_sensitive")
     arms = [label(arm) for arm in found["arm"].drop_nulls()]
+    if len(arms) > 1:
+        return f"The scores of {names(arms, 3)} depend on task order"
     if arms:
         return f"The score of {names(arms, 3)} depends on task order"
     if found.height:
@@ -58,7 +60,7 @@ def _lead(view: View) -> str:
     if quoted.height == 1 and (row := quoted.row(0, named=True))["p_adjusted"] is not None:
         said += (
             f": order explains an estimated {percent(row['value'])} of the variance between runs (95% CI "
-            f"{percent(row['low'])} to {percent(row['high'])}; {p_value(row['p_adjusted'])})"
+            f"{percent(row['low'])} to {percent(row['high'])}; adjusted {p_value(row['p_adjusted'])})"
         )
     return f"{said}. {_curricula(view)}." if has_curricula else f"{said}."
 
