@@ -80,7 +80,7 @@ def test_a_folder_passes_over_what_is_not_a_log_but_not_a_damaged_log(tmp_path):
 
 
 def test_validate_lists_every_problem_of_every_file(tmp_path):
-    write(tmp_path / "a.csv", "task,truth\na,x\nb,1\nc,y\n")
+    write(tmp_path / "a.csv", "task,truth\na,x\nb,1\nc,z\n")
     write(tmp_path / "b.jsonl", GOOD + "{\n")
     write(tmp_path / "c.csv", "task,ok\na,1\n")
     checked = tracekit.validate(tmp_path)
@@ -175,3 +175,10 @@ def test_a_mangled_file_is_read_or_refused(tmp_path, form):
             assert path.name in str(refusal)
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize("text", ["", "task_id,success\na,1\n"])
+def test_passing_over_what_may_be_a_run_is_a_warning(tmp_path, text):
+    write(tmp_path / "a.jsonl", GOOD)
+    write(tmp_path / "b.csv", text)
+    assert said(tracekit.load(tmp_path), "warning") == {"log_passed_over"}

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import json
 import lzma
 from datetime import UTC, datetime
 
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 import tracekit
 from tests.ingestion.logs import FORMS, contents, episodes, write
 from tests.support import shared_data
-from tracekit.ingestion import source
+from tracekit.ingestion import records, source
 
 RUN = {"suite": "s", "arm": "a/b", "order": "o", "run": "01"}
 FULL = [
@@ -100,7 +101,8 @@ def test_compressed_and_misnamed_files_are_known_by_content(tmp_path, form, pack
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_late_fields_and_late_types(tmp_path, form):
+def test_late_fields_and_late_types(tmp_path, form, monkeypatch):
+    monkeypatch.setattr(records, "_SAMPLE_BYTES", 100)
     rows = [{"task": n, "truth": 1, "level": n, "retrieved": [n]} for n in range(3000)]
     late = {"task": "007", "truth": "fail", "level": "hard", "self_grade": 0.5, "grades": {"late": 1}}
     rows += [
@@ -119,6 +121,19 @@ def test_late_fields_and_late_types(tmp_path, form):
         ("8", None),
     ]
     assert study.grades["name"].to_list() == ["late"]
+
+
+@pytest.mark.parametrize("late", [{"self_grade": 0.5}, {"truth": 0.5}, {"output": "2025-01-01"}, {}])
+def test_the_bulk_parser_keeps_what_its_sample_did_not_show(monkeypatch, late):
+    monkeypatch.setattr(records, "_SAMPLE_BYTES", 100)
+    rows = episodes(range(20)) + episodes([20], **late)
+    parsed = records.parse_lines("\n".join(map(json.dumps, rows)).encode())
+    assert parsed.row(-1, named=True) == rows[-1]
+
+
+def test_an_object_keyed_by_ids_stays_as_logged(tmp_path):
+    rows = [{"task": n, "truth": 1, "seen": {f"k{n}": 1}} for n in range(600)]
+    assert tracekit.load(write(tmp_path / "a.jsonl", rows)).episodes["seen"][-1] == '{"k599":1}'
 
 
 def test_long_ids_stay_distinct(tmp_path):

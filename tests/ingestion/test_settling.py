@@ -1,4 +1,4 @@
-"""What takes more than one row to decide. Each case is read directly, and through a store a file at a time."""
+"""What takes more than one row to decide. Each case is read directly, and into a store file by file."""
 
 import pytest
 

@@ -171,3 +171,9 @@ def test_a_newer_or_damaged_store_is_refused(store):
 def test_a_folder_of_other_things_is_not_made_a_store(tmp_path):
     with pytest.raises(StoreError, match="not an empty folder"):
         tracekit.ingest(write(tmp_path / "a.csv", episodes()), tmp_path)
+
+
+def test_a_log_that_has_moved_is_not_counted_twice(store):
+    moved = (store.parent / "a.jsonl").rename(store.parent / "moved.jsonl")
+    assert statuses(tracekit.ingest(moved, store)) == ["replaced"]
+    assert tracekit.load(store).memories["source_file"].to_list() == [moved.as_posix()]

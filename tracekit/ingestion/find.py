@@ -22,6 +22,7 @@ class Found:
     stores: list[Path] = field(default_factory=list)
     # Files in folders that no reader knows, and stores inside them.
     passed_over: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
 
 
 def find(paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path], bool]) -> Found:
@@ -36,6 +37,7 @@ def find(paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path
     inner: list[Path] = []
     for given in paths:
         path = Path(given).expanduser()
+        found.paths.append(str(given))
         if not os.fspath(given) or not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
             raise InputError.at(given, "there is no such file or folder", remedy="Check the path.")
         if is_store(path):

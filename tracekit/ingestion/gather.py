@@ -38,9 +38,10 @@ def gather(found: Found, read: Callable[[Source], tuple[Receipt, list[Part]]]) -
                 raise
             refusals.append(refusal)
             passed_over.append(source.shown)
-            if source.file.suffix in (".jsonl", ".ndjson") and not source.file.head.strip():
-                message = f"{source.file.path.name} is empty: a run may be missing."
-                gathered.notes.append(Note("empty_log", "warning", message, source.name))
+            if refusal.suspect and source.file.suffix != ".json":
+                why = str(refusal).removeprefix(f"{source.shown}: ")
+                message = f"{source.file.path.name} looks like a log and was not read: {why}"
+                gathered.notes.append(Note("log_passed_over", "warning", message, source.name))
         else:
             gathered.receipts.append(receipt)
             gathered.parts += parts
@@ -49,7 +50,8 @@ def gather(found: Found, read: Callable[[Source], tuple[Receipt, list[Part]]]) -
         if refusals:
             raise refusals[0]
         seen = f"only {listed}" if passed_over else "no files"
-        raise InputError(f"There are no logs to read: found {seen}. Name a log file, or a folder of them.")
+        remedy = "Name a log file, or a folder of them."
+        raise InputError.at(", ".join(found.paths), f"there are no logs to read: found {seen}", remedy=remedy)
     if passed_over:
         message = f"Passed over {count(len(passed_over), 'file')} with no episodes or memories: {listed}."
         gathered.notes.append(Note("passed_over", "info", message))

@@ -122,6 +122,8 @@ class _Rows:
                 scale = self.context.scale.get(name)
                 column, unfit = values.read(self.columns[name], kind, scale)
                 expected = f"{scale[0]:g} to {scale[1]:g}, as --scale says" if scale else kind.expected
+                if kind.choices:
+                    expected += f" (if the column means something else, override it with --set {name}=VALUE)"
                 self.refuse(prefix + name, self.columns[name], unfit, expected)
                 read.append(column.alias(name))
             elif kind.default is not None:

@@ -6,6 +6,7 @@ of coercing. What it will not take is parsed record by record, and a column of m
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -19,7 +20,8 @@ from tracekit.ingestion.source import Batch
 EXACT = 2**53
 # An object keyed by ids would become a column for each key, at a cost that grows with the square.
 _MOST_FIELDS = 500
-_SAMPLE_LINES = 400
+_SAMPLE_BYTES = 256 << 10
+_OBJECT = re.compile(rb"\s*\{")
 
 
 def loads(text: str | bytes) -> Any:
@@ -115,22 +117,17 @@ def brief(text: str, most: int = 60) -> str:
 def parse_lines(block: bytes) -> pl.DataFrame | None:
     """JSON Lines in bulk, or None if they need a closer look. The caller checks the number of rows."""
     import pyarrow as pa
-    import pyarrow.json
 
+    if not _OBJECT.match(block):
+        return None
+    sample = block[: block.find(b"\n", _SAMPLE_BYTES) + 1 or None]
     try:
-        shape: dict[str, Any] = {}
-        for line in block[: 1 << 20].split(b"\n", _SAMPLE_LINES)[:-1]:
-            if line.strip():
-                _merge(shape, orjson.loads(line))
-        if not block.lstrip().startswith(b"{") or _width(shape) > _MOST_FIELDS:
-            return None
-        reading = pyarrow.json.ReadOptions(block_size=4 << 20)
-        table = pyarrow.json.read_json(pa.BufferReader(block), reading)
-        # Arrow takes text that looks like a date for one, which would respell it.
-        schema = pa.schema(_dates_as_text(pa.struct(table.schema)))
-        if schema != table.schema:
-            parsing = pyarrow.json.ParseOptions(explicit_schema=schema)
-            table = pyarrow.json.read_json(pa.BufferReader(block), reading, parsing)
+        table = _inferred(sample)
+        if len(sample) < len(block):
+            try:
+                table = _parsed(block, table.schema)
+            except pa.ArrowInvalid:
+                table = _inferred(block)
         table.validate(full=True)
     except (ValueError, pa.ArrowException, RecursionError):
         return None
@@ -138,17 +135,25 @@ def parse_lines(block: bytes) -> pl.DataFrame | None:
     return None if any(map(_rounded, frame)) else frame
 
 
-def _merge(shape: dict[str, Any], value: Any) -> None:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            _merge(shape.setdefault(key, {}), inner)
-    elif isinstance(value, list):
-        for item in value:
-            _merge(shape, item)
+def _parsed(block: bytes, schema: Any = None) -> Any:
+    """With a schema, any other field or type is an error."""
+    import pyarrow as pa
+    from pyarrow.json import ParseOptions, ReadOptions, read_json
+
+    parsing = None if schema is None else ParseOptions(schema, unexpected_field_behavior="error")
+    return read_json(pa.BufferReader(block), ReadOptions(block_size=4 << 20), parsing)
 
 
-def _width(shape: dict[str, Any]) -> int:
-    return len(shape) + sum(map(_width, shape.values()))
+def _inferred(block: bytes) -> Any:
+    import pyarrow as pa
+
+    keys = pl.Series([block.decode()]).str.extract_all(r'[{,]\s*"(?:[^"\\]|\\.)*"\s*:').explode()
+    if keys.n_unique() > _MOST_FIELDS:
+        raise ValueError("too many keys for a column each")
+    table = _parsed(block)
+    # Arrow takes text that looks like a date for one, which would respell it.
+    schema = pa.schema(_dates_as_text(pa.struct(table.schema)))
+    return table if schema == table.schema else _parsed(block, schema)
 
 
 def _dates_as_text(kind: Any) -> Any:

@@ -27,6 +27,9 @@ Watcher = Callable[[Columns, pl.DataFrame], None]
 class NotALog(InputError):
     """A file with no task and no score. Met in a folder, it is passed over."""
 
+    # It may be a log under other column names, so that passing over it deserves a warning.
+    suspect = False
+
 
 def stage(
     source: Source, options: ReadOptions, sink: Sink, watch: Watcher | None = None
@@ -115,16 +118,28 @@ class _Staging:
         self.receipt.mapping |= mapped.used
         self.unmapped |= (self.options.map.keys() - mapped.used.keys()) & mapped.columns.keys()
         if not self.records and self.source.reader.plain and not self.fields & {"task", "memory_id"}:
-            logged = any(map(is_score, self.fields - self.options.set.keys()))
-            refusal = InputError if logged else NotALog
-            if "task" in self.options.map:
-                raise refusal(_no_column(self.source.shown, "task", self.options.map["task"], self.columns))
-            remedy = f"Name it with --map task=COLUMN; the columns are {names(self.columns, 30)}."
-            raise refusal.at(self.source.shown, "there is no task column", remedy=remedy)
-        if self.from_pattern is None:
-            remedy = "Change the pattern, or name only the files that it fits."
-            problem = f"the path does not fit --pattern '{self.options.pattern}'"
-            raise InputError.at(self.source.shown, problem, remedy=remedy)
+            raise self._no_task()
+        pattern = self.options.pattern
+        # Memories can find their run without the pattern, and so can rows that log all its fields.
+        if pattern and self.from_pattern is None and "task" in self.fields:
+            if not naming.compile_pattern(pattern).groupindex.keys() <= self.fields:
+                remedy = "Change the pattern, or name only the files that it fits."
+                raise InputError.at(
+                    self.source.shown, f"the path does not fit --pattern '{pattern}'", remedy=remedy
+                )
+            self._note("pattern_unused", "info", "does not fit --pattern; its own fields are used.")
+
+    def _no_task(self) -> InputError:
+        remedy = f"Name it with --map task=COLUMN; the columns are {names(self.columns, 30)}."
+        error = InputError.at(self.source.shown, "there is no task column", remedy=remedy)
+        if "task" in self.options.map:
+            error = _no_column(self.source.shown, "task", self.options.map["task"], self.columns)
+        if any(map(is_score, self.fields - self.options.set.keys())):
+            return error
+        passable = NotALog(str(error))
+        spelt = " ".join(self.columns).lower()
+        passable.suspect = "task" in spelt
+        return passable
 
     def _rejects(self, batch: Batch, origin: pl.DataFrame, problems: dict[int, str]) -> pl.DataFrame:
         bad = sorted(problems)
@@ -154,7 +169,9 @@ class _Staging:
     def finish(self) -> None:
         shown, episodes = self.source.shown, self.rows["episodes"]
         if not self.rows:
-            raise NotALog.at(shown, "there are no rows", remedy="Check that it was written in full.")
+            empty = NotALog(f"{shown}: there are no rows. Check that it was written in full.")
+            empty.suspect = True
+            raise empty
         missing = {name: path for name, path in self.options.map.items() if name not in self.receipt.mapping}
         if episodes and self.source.reader.plain and not any(map(is_score, self.fields)):
             for name in filter(is_score, missing):

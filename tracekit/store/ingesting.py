@@ -82,6 +82,23 @@ def ingest(found: Found, store: Path | None, options: ReadOptions, *, dry_run: b
         return _ingest(found, store, options, Scratch(Path(folder)), dry_run=True)
 
 
+def _replaced(held: list[Receipt], changed: list[Receipt]) -> tuple[list[Receipt], set[str]]:
+    """The sources that give way, and the names of those that take their place."""
+    # By file, not by name: a file that was once a source of its own may now be one of a group.
+    by_file = {file: one.name for one in changed for file in one.files}
+    known = {one.name for one in held}
+    by_hash = {one.sha256: one.name for one in changed if one.name not in known}
+    replaced, successors = [], set()
+    for old in held:
+        names = {by_file[file] for file in old.files if file in by_file}
+        # The same bytes at a new path, and nothing at the old one: the log has moved.
+        if not names and old.sha256 in by_hash and not Path(old.name).exists():
+            names = {by_hash[old.sha256]}
+        replaced += [old] if names else []
+        successors |= names
+    return replaced, successors
+
+
 def _ingest(
     found: Found, store: Path | None, options: ReadOptions, scratch: Scratch, *, dry_run: bool
 ) -> IngestSummary:
@@ -107,9 +124,7 @@ def _ingest(
     same = [one for one in read.receipts if one.name in held and held[one.name].same_as(one)]
     unchanged = {one.name for one in same}
     changed = [one for one in read.receipts if one.name not in unchanged]
-    # By file, not by name: a file that was once a source of its own may now be one of a group.
-    files = {file for one in changed for file in one.files}
-    replaced = [one for one in held.values() if not files.isdisjoint(one.files)]
+    replaced, successors = _replaced(list(held.values()), changed)
     rows, notes = Counter[str](), before.manifest.notes
     if changed:
         settled = settle(dropping(before.staged(), replaced) + dropping(read.parts, same))
@@ -127,7 +142,7 @@ def _ingest(
         for entry in after.manifest.files:
             rows[entry.table] += entry.rows
     shown = {source.name: source.shown for source in found.sources}
-    status = dict.fromkeys(held, "replaced") | dict.fromkeys(unchanged, "unchanged")
+    status = dict.fromkeys(successors, "replaced") | dict.fromkeys(unchanged, "unchanged")
     sources = tuple(
         SourceSummary(
             shown.get(one.name, one.name), status.get(one.name, "added"), one.format, one.mapping, one.rows

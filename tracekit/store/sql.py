@@ -41,7 +41,7 @@ def run_sql(query: str, scan: Callable[[str], pl.LazyFrame]) -> pl.DataFrame:
             for table in TABLES:
                 if listing or table in words:
                     database.register(table, scan(table).collect().to_arrow())
-            return _plain_numbers(pl.DataFrame(_answer(database.execute(query).to_arrow_table())))
+            return _plain_numbers(pl.DataFrame(_answer(database.sql(query).to_arrow_table())))
         except duckdb.Error as error:
             raise UsageError(_explained(error, query)) from None
         except pl.exceptions.PolarsError as error:

@@ -14,7 +14,9 @@ _OPENING = re.compile(rb'\s*\{[ \t]*"')
 
 
 def detect(file: File) -> bool:
-    return bool(_OPENING.match(file.head))
+    first = file.head.lstrip().split(b"\n", 1)
+    whole = len(first) == 1 or first[0].rstrip().endswith(b"}")
+    return whole and bool(_OPENING.match(file.head))
 
 
 def read(source: Source) -> Iterator[Batch]:

@@ -20,7 +20,8 @@ def read(source: Source) -> Iterator[Batch]:
     first = 1
     with source.file.open() as stream:
         try:
-            for rows in pyarrow.parquet.ParquetFile(stream).iter_batches(BATCH_ROWS):
+            whole = stream if stream.seekable() else pa.BufferReader(stream.read())
+            for rows in pyarrow.parquet.ParquetFile(whole).iter_batches(BATCH_ROWS):
                 rows.validate(full=True)
                 yield Batch(from_arrow(rows), pl.int_range(first, first + len(rows), eager=True))
                 first += len(rows)
