@@ -30,7 +30,7 @@ def test_the_planted_values_are_written(tmp_path):
 def test_files_and_frames_load_as_the_same_study(tmp_path):
     made = tracekit.simulate(tmp_path, tasks=30, orders=2, leniency=0.3)
     assert tracekit.validate(tmp_path).ok
-    studies = tracekit.load(tmp_path), tracekit.load(made.rows)
+    studies = tracekit.load(tmp_path), tracekit.load([made.episodes, made.memories])
     for study in studies:
         assert study.episodes.height == made.episodes.height
         assert study.memories.height == made.memories.height

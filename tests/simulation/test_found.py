@@ -9,7 +9,8 @@ BY_CHANCE = {"improves", "harms", "variance_amplified", "order_sensitive", "hidd
 
 
 def report(**dials):
-    return tracekit.report(tracekit.load(tracekit.simulate(**dials).rows))
+    made = tracekit.simulate(**dials)
+    return tracekit.report(tracekit.load([made.episodes, made.memories]))
 
 
 def test_with_nothing_planted_findings_are_rare():

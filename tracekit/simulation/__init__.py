@@ -27,11 +27,6 @@ class Simulation:
     memories: pl.DataFrame
     planted: Planted
 
-    @property
-    def rows(self) -> pl.DataFrame:
-        """The episodes and the memories as one frame, for `tracekit.load`."""
-        return pl.concat([self.episodes, self.memories], how="diagonal")
-
 
 def simulate(
     path: str | os.PathLike[str] | None = None, *, retriever: Retriever = trusted_on_topic, **dials: Any
