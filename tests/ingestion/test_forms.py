@@ -136,6 +136,11 @@ def test_an_object_keyed_by_ids_stays_as_logged(tmp_path):
     assert tracekit.load(write(tmp_path / "a.jsonl", rows)).episodes["seen"][-1] == '{"k599":1}'
 
 
+def test_a_space_after_a_comma_does_not_make_another_arm(tmp_path):
+    study = tracekit.load(write(tmp_path / "a.csv", "task, arm, truth\na, base, 1\nb,base,0\n"))
+    assert study.runs["arm"].to_list() == ["base"]
+
+
 def test_long_ids_stay_distinct(tmp_path):
     ids = [2**63 + 1, 2**63 + 2]
     study = tracekit.load(write(tmp_path / "a.jsonl", episodes(ids, retrieved=ids)))
@@ -175,7 +180,7 @@ def test_times(time):
     assert study.episodes["started_at"].item() == datetime(2025, 3, 1, 10, tzinfo=UTC)
 
 
-NAMES = st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1, max_size=6).filter(str.strip)
+NAMES = st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1, max_size=6).map(str.strip).filter(bool)
 ROW = st.fixed_dictionaries(
     {"task": NAMES, "truth": st.floats(allow_nan=False, allow_infinity=False)},
     optional={"output": NAMES, "retrieved": st.lists(NAMES, max_size=2)},

@@ -65,7 +65,7 @@ def _words(field: Field) -> tuple[pl.Expr, pl.Expr]:
         return _value, never
     word = _value.str.strip_chars()
     if field.kind == "name":
-        return pl.when(word != "").then(_value), never
+        return pl.when(word != "").then(word), never
     word = word.str.to_lowercase()
     return pl.when(word.is_in(field.choices)).then(word), ~word.is_in((*field.choices, *UNKNOWN_WORDS))
 

@@ -41,7 +41,8 @@ def _write(rows: pl.DataFrame, path: Path) -> None:
 
 def check_target(store: Path) -> None:
     """Refuse to make a store of something that holds other things."""
-    if store.exists() and not is_store(store) and (not store.is_dir() or any(store.iterdir())):
+    # In this order, because another ingest may make it a store between the two looks.
+    if store.exists() and (not store.is_dir() or any(store.iterdir())) and not is_store(store):
         raise StoreError(f"{store} is not a store, and not an empty folder. Give --store a new folder.")
 
 
