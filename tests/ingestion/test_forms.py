@@ -180,7 +180,9 @@ def test_times(time):
     assert study.episodes["started_at"].item() == datetime(2025, 3, 1, 10, tzinfo=UTC)
 
 
-NAMES = st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1, max_size=6).map(str.strip).filter(bool)
+NAMES = (
+    st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1, max_size=6).map(str.strip).filter(bool)
+)
 ROW = st.fixed_dictionaries(
     {"task": NAMES, "truth": st.floats(allow_nan=False, allow_infinity=False)},
     optional={"output": NAMES, "retrieved": st.lists(NAMES, max_size=2)},

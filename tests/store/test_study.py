@@ -16,6 +16,10 @@ def test_sql_joins_tables_and_sees_extra_fields(study):
     assert study.sql(query + " JOIN memories m USING (run_key, memory_id)").rows() == [("007", 3, "tip")]
     assert study.sql("SELECT * FROM episodes").equals(study.episodes)
     assert study.sql("SELECT a.task, b.task FROM episodes a, episodes b").shape == (9, 2)
+    assert (
+        study.sql("SELECT max(started_at) - '2025-03-01 09:00Z'::TIMESTAMPTZ FROM episodes").item().seconds
+        == 3600
+    )
     assert study.sql("SHOW TABLES").height == 7
 
 

@@ -95,5 +95,5 @@ def _refuse(repeated: pl.DataFrame) -> None:
             f"task {brief(first['task'])} is already in {describe(first)} ({where(first)})",
             remedy="Say what repeats are, alike for all of a run's files: --repeats attempts (retries), "
             "runs (independent trials) or last (keep the last); or name the column that tells them apart "
-            "with --map run=COLUMN.",
+            "with --map run=COLUMN or --map task=A+B.",
         )

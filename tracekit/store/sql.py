@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -49,7 +50,17 @@ def run_sql(query: str, scan: Callable[[str], pl.LazyFrame]) -> pl.DataFrame:
 
 
 def _answer(table: Any) -> Any:
-    """A join can repeat a column's name, which a frame cannot."""
+    """A frame cannot repeat a column's name, as a join can, and has no type for an interval."""
+    import pyarrow as pa
+
+    for index, column in enumerate(table.columns):
+        if pa.types.is_interval(column.type):
+            # DuckDB too takes a month as 30 days when it compares intervals.
+            spans = [
+                span and timedelta(30 * span.months + span.days, microseconds=span.nanoseconds // 1000)
+                for span in column.to_pylist()
+            ]
+            table = table.set_column(index, table.column_names[index], pa.array(spans, pa.duration("us")))
     names: list[str] = []
     for name in table.column_names:
         while name in names:
