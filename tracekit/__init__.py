@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from tracekit.api import validate as validate
     from tracekit.core.errors import TracekitError as TracekitError
     from tracekit.core.result import Result as Result
+    from tracekit.recorder import Recorder as Recorder
     from tracekit.simulation import simulate as simulate
     from tracekit.store.study import Study as Study
 
 _HOMES = {
+    "Recorder": "recorder",
     "Result": "core.result",
     "Study": "store.study",
     "TracekitError": "core.errors",
