@@ -8,7 +8,7 @@ from typing import Any
 
 from tracekit.core.errors import UsageError
 
-READ_OPTIONS = ("format", "map", "set", "pattern", "scale", "repeats", "skip_bad")
+READ_OPTIONS = ("format", "map", "set", "pattern", "scale", "repeats", "skip_bad", "encoding", "decimal")
 # Every key that an analysis or the report takes. A key in neither list is refused as misspelt.
 ANALYSIS_OPTIONS = (
     "arm",
@@ -22,6 +22,9 @@ ANALYSIS_OPTIONS = (
     "cluster",
     "seed",
     "max_leniency",
+    "temperature",
+    "break_even",
+    "truth",
     "fail_on",
     "require",
 )

@@ -13,7 +13,7 @@ from tracekit.simulation.dials import Dials
 from tracekit.simulation.files import write_study
 from tracekit.simulation.logs import native_logs
 from tracekit.simulation.planted import Planted, true_values
-from tracekit.simulation.retrieval import Retriever, trusted_on_topic
+from tracekit.simulation.retrieval import Retriever, retriever_for
 from tracekit.simulation.world import baseline_level, build_world, drift, memory_level
 
 __all__ = ["Simulation", "simulate"]
@@ -29,13 +29,14 @@ class Simulation:
 
 
 def simulate(
-    path: str | os.PathLike[str] | None = None, *, retriever: Retriever = trusted_on_topic, **dials: Any
+    path: str | os.PathLike[str] | None = None, *, retriever: Retriever | None = None, **dials: Any
 ) -> Simulation:
     """Run an arm named "memory" and one named "baseline" through a suite named "simulated".
 
     The design is set by `seed`, `tasks`, `runs` (of each arm in each order), `orders`, `topics`,
-    `base_rate`, `spread` and `top_k`. The faults are `gain`, `drift`, `learning`, `order_effect`,
-    `curriculum`, `leniency`, `sensitivity`, `coupling`, `bad_memories`, `harmful_memories`, `harm` and
+    `base_rate`, `spread`, `top_k`, `retrieval`, `temperature`, `graded`, `verifiers`, `verifier_error`,
+    `deinflate` and `labelled`. The faults are `gain`, `drift`, `learning`, `order_effect`, `curriculum`,
+    `leniency`, `sensitivity`, `hacking`, `coupling`, `bad_memories`, `harmful_memories`, `harm` and
     `missing`; by default there are none. With a `path`, the logs and the planted values go in that folder.
 
     >>> study = simulate(tasks=50, runs=2, gain=0.08, leniency=0.3)
@@ -52,7 +53,7 @@ def simulate(
     world = build_world(settings)
     without = world.chance(baseline_level(world, settings) + drift(world, settings, "baseline"))
     with_memory = world.chance(memory_level(world, settings) + drift(world, settings, "memory"))
-    history = run_with_memory(world, with_memory, settings, retriever)
+    history = run_with_memory(world, with_memory, settings, retriever or retriever_for(settings))
     episodes, memories, bad = native_logs(world, run_baseline(without, settings), history, settings)
     planted = true_values(world, history, bad, settings)
 

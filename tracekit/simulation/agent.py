@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracekit.simulation.dials import Dials
+from tracekit.simulation.graders import rewards, self_grades
 from tracekit.simulation.retrieval import Bank, Retriever
 from tracekit.simulation.world import Flags, Floats, Ints, World
 
@@ -20,6 +21,8 @@ class History:
 
     truth: Flags
     self_grade: Floats
+    # What the memory is shown with: the self-grade, unless de-inflation lowered it.
+    reward: Floats
     # Has a third axis of slots, each a memory or EMPTY.
     retrieved: Ints
     # The share of the retrieved memories that were trusted and wrong.
@@ -39,7 +42,7 @@ def run_with_memory(world: World, chance: Floats, dials: Dials, retriever: Retri
     shape = chance.shape
     topic = world.topic[world.stream]
     luck = dials.random("outcomes of memory").random(shape)
-    mood = dials.random("self-grades").random(shape)
+    if_failed, if_passed = (rewards(np.full(shape, outcome), dials) for outcome in (False, True))
     rng = dials.random("retrieval")
 
     harmful = _harmful_retrievals(shape, dials)
@@ -47,7 +50,7 @@ def run_with_memory(world: World, chance: Floats, dials: Dials, retriever: Retri
     retrieved = np.concatenate([harmful, np.full((*shape, min(dials.top_k, dials.tasks)), EMPTY)], axis=2)
 
     truth = np.zeros(shape, dtype=bool)
-    self_grade, wrong_share = np.zeros(shape), np.zeros(shape)
+    reward, wrong_share = np.zeros(shape), np.zeros(shape)
     # The spare last column is what EMPTY indexes.
     trusted_and_wrong = np.zeros((shape[0], shape[1] + 1), dtype=bool)
     runs = np.arange(shape[0])[:, None]
@@ -55,7 +58,7 @@ def run_with_memory(world: World, chance: Floats, dials: Dials, retriever: Retri
 
     for now in range(shape[1]):
         if dials.top_k and now > first:
-            bank = Bank(topic[:, first:now], self_grade[:, first:now])
+            bank = Bank(topic[:, first:now], reward[:, first:now])
             priority = retriever(bank, topic[:, now], rng)
             best = (-priority).argsort(axis=1, kind="stable")[:, : dials.top_k]
             picks = np.where(priority[runs, best] > -np.inf, first + best, EMPTY)
@@ -66,11 +69,13 @@ def run_with_memory(world: World, chance: Floats, dials: Dials, retriever: Retri
             wrong_share[:, now] = trusted_and_wrong[runs, shown].sum(axis=1) / count
 
         passed = luck[:, now] < unharmed[:, now] - dials.coupling * wrong_share[:, now]
-        trusted = mood[:, now] < np.where(passed, dials.sensitivity, dials.leniency)
-        truth[:, now], self_grade[:, now], trusted_and_wrong[:, now] = passed, trusted, trusted & ~passed
+        truth[:, now], reward[:, now] = passed, np.where(passed, if_passed[:, now], if_failed[:, now])
+        trusted_and_wrong[:, now] = (reward[:, now] >= 0.5) & ~passed
 
     lost_to_coupling = np.minimum(dials.coupling * wrong_share, unharmed)
-    return History(truth, self_grade, retrieved, wrong_share, chance - unharmed, lost_to_coupling)
+    return History(
+        truth, self_grades(truth, dials), reward, retrieved, wrong_share, chance - unharmed, lost_to_coupling
+    )
 
 
 def _harmful_retrievals(shape: tuple[int, ...], dials: Dials) -> Ints:

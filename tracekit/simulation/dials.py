@@ -15,6 +15,11 @@ def _dial(default: float, low: float, high: float, meaning: str) -> Any:
     return field(default=default, metadata={"low": low, "high": high, "help": meaning})
 
 
+def _words(default: str, choices: tuple[str, ...], meaning: str, *, several: bool = False) -> Any:
+    listed = f"{meaning} {'Any' if several else 'One'} of {', '.join(choices)}."
+    return field(default=default, metadata={"choices": choices, "several": several, "help": listed})
+
+
 @dataclass(frozen=True)
 class Dials:
     """A study's design, then its faults. The defaults plant nothing. Scores are shares: 0.08 is 8 points."""
@@ -27,6 +32,20 @@ class Dials:
     base_rate: float = _dial(0.55, 0.01, 0.99, "The baseline's expected score.")
     spread: float = _dial(1.0, 0, 5, "SD of the tasks' ease in logits; topics make half of its variance.")
     top_k: int = _dial(3, 0, math.inf, "Memories retrieved for each episode.")
+    retrieval: str = _words("trusted", ("trusted", "score", "similarity"), "How memories are picked.")
+    temperature: float = _dial(
+        0.5, 0.001, 1000, "Of retrieval by score: the lower, the more the score counts."
+    )
+    graded: float = _dial(0.0, 0, 1, "How far grades spread from 0 and 1 towards the pass mark.")
+    verifiers: str = _words(
+        "",
+        ("independent", "twin", "echo", "copy", "coin"),
+        "Grades to log, with commas between.",
+        several=True,
+    )
+    verifier_error: float = _dial(0.1, 0, 0.5, "Chance that the independent verifier is wrong.")
+    deinflate: float = _dial(0.0, 0, 1, "Share of memories whose reward the independent verifier may lower.")
+    labelled: float = _dial(1.0, 0, 1, "Share of episodes whose truth is logged, at random.")
 
     gain: float = _dial(0.0, -1, 1, "What memory adds to the score, before the other faults.")
     drift: float = _dial(0.0, 0, 0.25, "SD of a shift that lasts a whole run, in both arms.")
@@ -35,6 +54,7 @@ class Dials:
     curriculum: float = _dial(0.0, -1, 1, "How far the default order runs easy to hard; -1 is hard to easy.")
     leniency: float = _dial(0.0, 0, 1, "Chance that the agent passes its own failure.")
     sensitivity: float = _dial(1.0, 0, 1, "Chance that the agent passes its own success.")
+    hacking: float = _dial(0.0, 0, 1, "Rise of leniency from the stream's start to its end.")
     coupling: float = _dial(0.0, 0, 1, "Score lost when all retrieved memories are trusted and wrong.")
     bad_memories: float = _dial(0.0, 0, 1, "Share of memories with a faulty text, such as a stored answer.")
     harmful_memories: int = _dial(0, 0, math.inf, "Memories in each run that look sound and do harm.")
@@ -43,6 +63,9 @@ class Dials:
 
     def __post_init__(self) -> None:
         for dial in fields(self):
+            if "choices" in dial.metadata:
+                self._check_words(dial.name, dial.metadata["choices"], dial.metadata["several"])
+                continue
             value, low, high = getattr(self, dial.name), dial.metadata["low"], dial.metadata["high"]
             whole = dial.type is int
             is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
@@ -53,7 +76,19 @@ class Dials:
             object.__setattr__(self, dial.name, int(value) if whole else float(value))
         self._check_together()
 
+    def _check_words(self, name: str, choices: tuple[str, ...], several: bool) -> None:
+        value = getattr(self, name)
+        given = value if isinstance(value, list | tuple) else str(value).split(",")
+        words = list(dict.fromkeys(filter(None, (str(word).strip() for word in given))))
+        if not set(words) <= set(choices) or not (several or len(words) == 1):
+            raise UsageError(
+                f"{name} is {value!r}; expected {'any' if several else 'one'} of {', '.join(choices)}."
+            )
+        object.__setattr__(self, name, ",".join(words))
+
     def _check_together(self) -> None:
+        if self.leniency + self.hacking > 1:
+            raise UsageError("leniency and hacking add up to more than 1. Lower one of them.")
         for level in (self.base_rate + self.gain, self.base_rate + self.gain + self.order_effect):
             for end in (level - self.learning / 2, level + self.learning / 2):
                 if not 0 < end < 1:

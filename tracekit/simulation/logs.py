@@ -5,6 +5,7 @@ import polars as pl
 
 from tracekit.simulation.agent import EMPTY, History
 from tracekit.simulation.dials import Dials
+from tracekit.simulation.graders import verifier_grades
 from tracekit.simulation.texts import SOUND, memory_texts, task_table
 from tracekit.simulation.world import Flags, World
 
@@ -18,19 +19,33 @@ def native_logs(
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The episodes, the memories, and the list of memories that have a planted fault."""
     tasks = task_table(world.topic, dials)
+    grades = [
+        pl.Series(f"grade.{name}", v.ravel()) for name, v in verifier_grades(history.truth, dials).items()
+    ]
     learner = _arm("memory", world, tasks, history.truth, dials).with_columns(
-        self_grade=pl.Series(history.self_grade.ravel()), retrieved=_retrieved(history)
+        *grades,
+        self_grade=pl.Series(history.self_grade.ravel()),
+        reward=pl.Series(history.reward.ravel()),
+        retrieved=_retrieved(history),
     )
     episodes = pl.concat([_arm("baseline", world, tasks, baseline, dials), learner], how="diagonal")
     logged = dials.random("missing").random(episodes.height) >= dials.missing
+    further = [grade.name for grade in grades]
+    if dials.labelled < 1:
+        labelled = pl.lit(pl.Series(dials.random("labelled").random(episodes.height) < dials.labelled))
+        weight = 1 / dials.labelled if dials.labelled else 1.0
+        episodes = episodes.with_columns(
+            truth=pl.when(labelled).then("truth"), weight=pl.when(labelled).then(weight)
+        )
+        further.append("weight")
 
     written = learner.hstack(memory_texts(learner, dials)).with_columns(
         memory_id=pl.format("m{}", "position"),
         fault=pl.when(pl.col("position") < dials.harmful_memories).then(pl.lit("harmful")).otherwise("fault"),
     )
     return (
-        episodes.filter(pl.Series(logged)).select(*_EPISODE, *_DETAIL),
-        written.select(*_RUN, "memory_id", "position", "text", source_task="task", score="self_grade"),
+        episodes.filter(pl.Series(logged)).select(*_EPISODE, *_DETAIL, *further),
+        written.select(*_RUN, "memory_id", "position", "text", source_task="task", score="reward"),
         written.filter(pl.col("fault") != SOUND).select("order", "run", "memory_id", "fault"),
     )
 
@@ -58,7 +73,7 @@ def _retrieved(history: History) -> pl.Series:
     if not slots:
         item = pl.Struct({"memory_id": pl.String, "score": pl.Float64})
         return pl.repeat([], runs * tasks, dtype=pl.List(item), eager=True)
-    scores = history.self_grade[np.arange(runs)[:, None, None], history.retrieved]
+    scores = history.reward[np.arange(runs)[:, None, None], history.retrieved]
     shown = pl.DataFrame({"memory": history.retrieved.ravel(), "score": scores.ravel()}).select(
         pl.when(pl.col("memory") != EMPTY).then(
             pl.struct(memory_id=pl.format("m{}", "memory"), score="score")

@@ -28,6 +28,7 @@ class Planted:
     learning_slope: float
     # Spearman's correlation of position with true ease: negative for an order that runs easy to hard.
     curriculum: dict[str, float | None]
+    # Its mean along the stream.
     leniency: float
     sensitivity: float
     # Below the dial where hard tasks had less chance than that to lose.
@@ -52,7 +53,7 @@ def true_values(world: World, history: History, bad_memories: pl.DataFrame, dial
         default_advantage=float(gains[0] - gains[1:].mean()) if dials.orders > 1 else None,
         learning_slope=dials.learning,
         curriculum={name: _curriculum(world, order) for order, name in enumerate(world.order_names)},
-        leniency=dials.leniency,
+        leniency=dials.leniency + dials.hacking / 2,
         sensitivity=dials.sensitivity,
         coupling=float(history.lost_to_coupling.sum() / exposure) if exposure else dials.coupling,
         bad_memories=bad_memories,

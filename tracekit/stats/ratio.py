@@ -5,7 +5,8 @@ w (y − m) / Σ w, summed into a table of runs by tasks, go through the task-an
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,43 @@ class Sample:
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
         """Only these observations."""
-        return replace(self, **{name: values[kept] for name, values in vars(self).items()})
+        return type(self)(self.weights[kept], self.runs[kept], self.tasks[kept], self.units[kept])
+
+    @classmethod
+    def independent(cls, size: int) -> Self:
+        """Unweighted observations of one run, each a task of its own."""
+        each = np.arange(size)
+        return cls(np.ones(size), each * 0, each, each)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The weights, scaled to sum to 1."""
+        return self.weights / float(self.weights.sum())
+
+    def mean(self, values: Floats) -> float:
+        """The weighted mean."""
+        return float(self.shares @ values)
+
+    def table(self, values: Floats) -> Floats:
+        """Runs by units, whose plain mean is the weighted mean of these values."""
+        cells, rows, columns = self._layout
+        sums = np.bincount(cells, self.shares * values, rows * columns) * float(rows * columns)
+        return sums.reshape(rows, columns)
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, int, int]:
+        row, column = dense(self.runs), dense(self.units)
+        rows, columns = int(row.max()) + 1, int(column.max()) + 1
+        return row * columns + column, rows, columns
+
+
+def dense(ids: Ints) -> Ints:
+    """Numbers from 0 with the gaps closed, without a sort.
+
+    >>> dense(np.array([7, 2, 7])).tolist()
+    [1, 0, 1]
+    """
+    return np.asarray(np.cumsum(np.bincount(ids) > 0)[ids] - 1)
 
 
 def share(values: Floats, sample: Sample, *, limit: float | None = None) -> Estimate:
@@ -50,15 +87,15 @@ def share(values: Floats, sample: Sample, *, limit: float | None = None) -> Esti
     0.308
     """
     value = float(np.clip(np.average(values, weights=sample.weights), 0, 1))
-    se, df = _error(values - value, sample)
+    se, df = error(values - value, sample)
     if se > 1e-12 and 0 < value < 1:
         size = value * (1 - value) / se**2
         if ((values == 0) | (values == 1)).all():
-            size = min(size, _effective(sample.weights))
+            size = min(size, effective(sample.weights))
         size *= min(1.0, (_critical(max(len(sample) - 1, 1)) / _critical(df)) ** 2)
     else:
         # Nothing shows how alike a unit's observations are, so each unit counts once.
-        size = _effective(np.bincount(sample.units, sample.weights))
+        size = effective(np.bincount(sample.units, sample.weights))
     hits, misses = value * size, (1 - value) * size
     low = special.betaincinv(hits, misses + 1, ALPHA / 2) if hits > 0 else 0.0
     high = special.betaincinv(hits + 1, misses, 1 - ALPHA / 2) if misses > 0 else 1.0
@@ -75,26 +112,27 @@ def signed_mean(values: Floats, sample: Sample) -> Estimate:
     gains that of z² more tasks like those that were not 0.
     """
     value = float(np.average(values, weights=sample.weights))
-    se, df = _error(values - value, sample)
+    se, df = error(values - value, sample)
     if math.isnan(se):
         return Estimate(value)
     totals = np.abs(np.bincount(sample.tasks, sample.weights * values)) / sample.weights.sum()
     if totals.any():
         step = float(totals @ totals / totals.sum())
     else:
-        step = 1 / _effective(np.bincount(sample.units, sample.weights))
+        step = 1 / effective(np.bincount(sample.units, sample.weights))
     return Estimate.from_se(value, math.hypot(se, _Z * step), df).clipped(-1, 1)
 
 
-def _error(residuals: Floats, sample: Sample) -> tuple[float, float]:
-    """The standard error of the weighted mean, and its degrees of freedom. NaN with one unit."""
-    row, column = (np.unique(ids, return_inverse=True)[1] for ids in (sample.runs, sample.units))
-    rows, columns = int(row.max()) + 1, int(column.max()) + 1
+def error(residuals: Floats, sample: Sample) -> tuple[float, float]:
+    """The standard error of a statistic with these influence values, and its degrees of freedom.
+
+    For a weighted mean they are the residuals. NaN with one unit.
+    """
+    table = sample.table(residuals)
+    columns = table.shape[1]
     if columns < 2:
         return math.nan, math.nan
-    errors = sample.weights * residuals * (rows * columns / sample.weights.sum())
-    table = np.bincount(row * columns + column, errors, rows * columns).reshape(rows, columns)
-    parts = decompose([Term(table.astype(np.float64))])
+    parts = decompose([Term(table)])
     estimate = parts.estimate()
     if not estimate.has_interval:
         return 0.0, columns - 1
@@ -114,7 +152,7 @@ def _least_half_width(parts: Parts) -> float:
     return math.hypot(tasks, float(special.stdtrit(runs.df, 1 - ALPHA)) * math.sqrt(runs.between))
 
 
-def _effective(weights: NDArray[np.number]) -> float:
+def effective(weights: NDArray[np.number]) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights @ weights))
 

@@ -2,13 +2,13 @@
 
 from typing import Unpack
 
+from tracekit.analysis.common.graded import graded, self_grading_arms
 from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.runner import Analysis, run
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.inflation.corruption import corruption
 from tracekit.analysis.inflation.curves import grade_curve
-from tracekit.analysis.inflation.graded import graded, self_grading_arms
 from tracekit.analysis.inflation.grading import GRADING, grading
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result

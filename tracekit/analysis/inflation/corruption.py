@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.bank import bank, has_bank
+from tracekit.analysis.common.graded import describe, sample_of, truths
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.inflation.graded import describe, sample_of, truths
 from tracekit.analysis.inflation.grading import needs_marks
 from tracekit.core import wording
 from tracekit.stats import ratio

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from tracekit.analysis.common.graded import Graded
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.inflation.graded import Graded
 from tracekit.analysis.inflation.grading import needs_marks
 from tracekit.stats import ratio
 from tracekit.stats.estimate import Floats, Ints

@@ -1,8 +1,8 @@
 """`bias`, `leniency` and `sensitivity`: how the self-grade errs."""
 
+from tracekit.analysis.common.graded import Graded, describe
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.inflation.graded import Graded, describe
 from tracekit.core import wording
 from tracekit.stats import ratio
 from tracekit.stats.estimate import Estimate

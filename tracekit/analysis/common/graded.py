@@ -3,12 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
 from tracekit.core.errors import UsageError
 from tracekit.stats.estimate import Floats, Ints
 from tracekit.stats.ratio import Sample
+
+NEEDS_LABELS = (
+    "a truth for some episodes: name its column with --map truth=COLUMN, or draw a sample with "
+    "`tracekit label` and pass it as --truth"
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,15 @@ def self_grading_arms(suite: Suite) -> list[str]:
     return sorted(set(suite.run_arms[np.unique(suite.run_index[known])]))
 
 
+def stream_of(suite: Suite, arm: str) -> NDArray[np.bool_]:
+    """Which episodes are this arm's and not held out."""
+    return np.asarray((suite.run_arms == arm)[suite.run_index] & suite.in_stream)
+
+
 def graded(suite: Suite, arm: str) -> Graded | None:
     """None where no episode has both scores."""
     self_grade, truth = suite.numbers("self_grade"), truths(suite, arm)
-    mine = (suite.run_arms == arm)[suite.run_index] & suite.in_stream & ~np.isnan(self_grade)
+    mine = stream_of(suite, arm) & ~np.isnan(self_grade)
     episodes = np.flatnonzero(mine & ~np.isnan(truth))
     if not episodes.size:
         return None
@@ -62,10 +73,12 @@ def truths(suite: Suite, arm: str) -> Floats:
     return np.nan_to_num(truth, nan=suite.options.missing_value or 0.0)
 
 
-def sample_of(suite: Suite, episodes: Ints) -> Sample:
-    """One observation for each of these episodes, which may repeat."""
+def sample_of(suite: Suite, episodes: Ints, *, weighted: bool = True) -> Sample:
+    """One observation for each of these episodes, which may repeat. Weights apply only to what uses truth."""
     runs, tasks = suite.run_index[episodes], suite.task_index[episodes]
-    weights = np.nan_to_num(suite.numbers("weight")[episodes], nan=1.0)
+    weights = (
+        np.nan_to_num(suite.numbers("weight")[episodes], nan=1.0) if weighted else np.ones(episodes.size)
+    )
     return Sample(weights, runs, tasks, tasks if suite.clusters is None else suite.clusters[tasks])
 
 

@@ -1,0 +1,65 @@
+"""A suite's grades as arrays beside its episodes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tracekit.analysis.common.suite import Suite
+from tracekit.core.tables import EPISODE_KEY
+from tracekit.stats.estimate import Floats
+
+SELF = "self_grade"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """One score for each episode, NaN where it is not logged. `mark` is None on a scale with no default."""
+
+    name: str
+    scores: Floats
+    unit_scale: bool
+    mark: float | None
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        """Which episodes have it."""
+        return ~np.isnan(self.scores)
+
+
+def self_signal(suite: Suite) -> Signal:
+    """The self-grade, as one more grader."""
+    return Signal(SELF, suite.numbers(SELF), True, suite.pass_mark(SELF))
+
+
+def signals(suite: Suite) -> list[Signal]:
+    """Every named grade, sorted by name. Built once and kept with the suite."""
+    kept = vars(suite)
+    if "signals" not in kept:
+        kept["signals"] = _read(suite) if suite.parent is None else _sliced(suite)
+    found: list[Signal] = kept["signals"]
+    return found
+
+
+def _read(suite: Suite) -> list[Signal]:
+    grades = suite.table("grades", "name", "score")
+    if grades.is_empty():
+        return []
+    placed = grades.join(suite.episodes(*EPISODE_KEY).with_row_index("episode"), on=EPISODE_KEY)
+    found, marks = [], suite.options.pass_mark
+    for (name,), rows in sorted(
+        placed.select("name", "episode", "score").partition_by("name", as_dict=True).items()
+    ):
+        scores = np.full(suite.rows.size, np.nan)
+        scores[rows["episode"].to_numpy()] = rows["score"].cast(pl.Float64).to_numpy()
+        unit = not ((scores < 0).any() or (scores > 1).any())
+        mark = marks.get(f"grade.{name}", marks.get(name, 0.5 if unit else None))
+        found.append(Signal(name, scores, unit, mark))
+    return found
+
+
+def _sliced(suite: Suite) -> list[Signal]:
+    whole = signals(suite.whole)
+    inside = np.isin(suite.whole.rows, suite.rows) if whole else None
+    return [Signal(one.name, one.scores[inside], one.unit_scale, one.mark) for one in whole]
