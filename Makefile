@@ -26,7 +26,7 @@ format: $(VENV)/.dev
 sample: $(VENV)/.runtime
 	$(BIN)/tracekit simulate -o sample_traces/simulated --seed 0 --tasks 120 --runs 2 --orders 5 \
 		--gain 0.04 --drift 0.01 --order-effect 0.16 --curriculum 0.6 \
-		--leniency 0.4 --sensitivity 0.95 --coupling 0.15 --bad-memories 0.1
+		--leniency 0.4 --sensitivity 0.95 --coupling 0.15 --bad-memories 0.1 --verifiers independent,echo,coin
 
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tracekit needs Python 3.11 or later. Name one with PYTHON=python3.11.")'

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tracekit.analysis.memory import memory as memory
     from tracekit.analysis.order import order as order
     from tracekit.analysis.variance import variance as variance
+    from tracekit.analysis.verifiers import verifiers as verifiers
     from tracekit.api import ingest as ingest
     from tracekit.api import load as load
     from tracekit.api import report as report
@@ -39,6 +40,7 @@ _HOMES = {
     "simulate": "simulation",
     "validate": "api",
     "variance": "analysis.variance",
+    "verifiers": "analysis.verifiers",
 }
 __all__ = list(_HOMES)
 

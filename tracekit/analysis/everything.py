@@ -13,6 +13,7 @@ NAMES = (
     "variance",
     "order",
     "inflation",
+    "verifiers",
     "memory",
 )
 
