@@ -8,9 +8,11 @@ from importlib.metadata import entry_points
 
 from tracekit.core.errors import UsageError
 from tracekit.ingestion.readers import delimited, json_array, jsonl, parquet
+from tracekit.ingestion.readers.self_improving import READERS as SELF_IMPROVING
 from tracekit.ingestion.source import Reader
 
 _BUILT_IN = (
+    *SELF_IMPROVING,
     parquet.READER,
     jsonl.READER,
     json_array.READER,
