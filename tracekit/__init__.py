@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tracekit.api import load as load
     from tracekit.api import report as report
     from tracekit.api import validate as validate
+    from tracekit.api.plan import plan as plan
     from tracekit.core.errors import TracekitError as TracekitError
     from tracekit.core.result import Result as Result
     from tracekit.recorder import Recorder as Recorder
@@ -36,6 +37,7 @@ _HOMES = {
     "load": "api",
     "memory": "analysis.memory",
     "order": "analysis.order",
+    "plan": "api.plan",
     "report": "api",
     "simulate": "simulation",
     "validate": "api",

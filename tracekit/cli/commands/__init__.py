@@ -23,6 +23,9 @@ _SECTIONS = {
         "report": "Run every analysis, print the verdict and write a report.",
     },
     "One question at a time": ANALYSES,
+    "What to do next": {
+        "plan": "Size the next experiment, and write task orders for it.",
+    },
     "Logs": {
         "ingest": "Read logs into a store of Parquet files.",
         "validate": "Check logs against the schemas.",
