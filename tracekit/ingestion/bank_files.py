@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from tracekit.core.errors import InputError
+from tracekit.core.notes import Note
 from tracekit.ingestion.records import as_text, brief, loads
-from tracekit.ingestion.source import File
+from tracekit.ingestion.source import Batch, File
 
 Record = dict[str, Any]
 # Line, reason and text, as `Batch.unreadable` holds them.
@@ -42,20 +43,21 @@ def document_of(file: File, text: str | None = None) -> Any:
         raise InputError.at(file.shown, f"not valid JSON ({error})", remedy="Fix the file.") from None
 
 
-def records_of(file: File, unreadable: Unreadable) -> Iterator[tuple[int, Record]]:
-    """The objects of a JSON Lines file, each with its line. Other lines are added to `unreadable`."""
-    for first, block in file.blocks():
-        for number, line in enumerate(block.split(b"\n"), first):
-            if not line.strip():
-                continue
-            try:
-                record = mapping(loads(line), "the line")
-            except ValueError as error:
-                text = line.decode(errors="replace").strip()
-                why = str(error) if isinstance(error, Misshapen) else f"{brief(text)} is not valid JSON"
-                unreadable.append((number, why, text))
-            else:
-                yield number, record
+def records_of(file: File, unreadable: Unreadable, notes: list[Note]) -> Iterator[tuple[int, Record]]:
+    """The objects of a JSON Lines file, each with its line. Faults are added to the two lists."""
+    # Late, because the package of readers imports this module.
+    from tracekit.ingestion.readers import jsonl
+
+    for entry in jsonl.records(file):
+        if isinstance(entry, Note):
+            notes.append(entry)
+        elif isinstance(entry, Batch):
+            unreadable.extend(entry.unreadable)
+        elif isinstance(entry[1], dict):
+            yield entry
+        else:
+            problem = str(misshapen(entry[1], "the record", "a JSON object"))
+            unreadable.append((entry[0], problem, as_text(entry[1]) or "null"))
 
 
 def has_keys(file: File, *keys: str) -> bool:
@@ -78,6 +80,16 @@ def first_record(file: File) -> Record:
     try:
         return mapping(loads(line), "the line")
     except ValueError:
+        return {}
+
+
+def first_item(file: File, opening: str) -> Record:
+    """The object that follows `opening`, a pattern, near the file's start; else an empty one."""
+    text = file.head.decode(errors="replace")
+    found = re.match(rf"\s*(?:{opening})\s*(?=\{{)", text, re.DOTALL)
+    try:
+        return mapping(json.JSONDecoder().raw_decode(text, found.end())[0], "the item") if found else {}
+    except (ValueError, RecursionError):
         return {}
 
 

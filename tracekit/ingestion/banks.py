@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from tracekit.core.notes import Note
@@ -28,6 +29,8 @@ class Item:
     named: bool = True
     # In a text file: where the item starts, where its text starts and ends, and where the item ends.
     span: tuple[int, int, int, int] = (0, 0, 0, 0)
+    # Which of the bank's files holds it.
+    file: int = 0
 
     def row(self) -> dict[str, Any]:
         """As a native memory event."""
@@ -51,29 +54,41 @@ class BankFormat:
     detect: Callable[[File], bool]
     parse: Callable[[File], Contents]
     # The file's text with changes. Without it, items are cut and pasted by their spans.
-    edit: Callable[[File, Changes], str] | None = None
+    edit: Callable[[File, Changes], str | bytes] | None = None
+    companions: Callable[[File, dict[Path, File]], Sequence[File]] | None = None
+    suffixes: tuple[str, ...] = ()
     unit: str = "line"
 
     @property
     def reader(self) -> Reader:
-        return Reader(self.name, self.detect, self.read, unit=self.unit)
+        return Reader(self.name, self.detect, self.read, self.companions, self.suffixes, unit=self.unit)
 
     def contents(self, file: File) -> Contents:
         with refusing(file):
             return self.parse(file)
 
+    def together(self, files: Iterable[File]) -> list[tuple[File, Contents]]:
+        """The files of one bank, with ids that are distinct over all of them."""
+        parsed = [(file, self.contents(file)) for file in files]
+        items = iter(distinct(item for _, found in parsed for item in found.items))
+        return [(file, replace(found, items=[next(items) for _ in found.items])) for file, found in parsed]
+
     def read(self, source: Source) -> Iterator[Batch | Note]:
-        for file in source.files:
-            found = self.contents(file)
+        for file, found in self.together(source.files):
             yield from found.notes
             rows, lines = [item.row() for item in found.items], [item.line for item in found.items]
             yield replace(batch_of(rows, lines, unreadable=found.unreadable), file=file)
 
-    def rewritten(self, file: File, changes: Changes) -> str:
+    def rewritten(self, file: File, changes: Changes) -> str | bytes:
         if self.edit is None:
             return spliced(text_of(file), self.contents(file).items, changes)
         with refusing(file):
             return self.edit(file, changes)
+
+
+def is_documentation(file: File) -> bool:
+    """A page about the logs may quote a bank, and is not one."""
+    return file.path.name.lower().startswith(("readme", "changelog", "license", "contributing"))
 
 
 def text_id(text: str) -> str:

@@ -3,13 +3,23 @@
 import re
 
 from tracekit.ingestion.bank_files import text_of
-from tracekit.ingestion.banks import BankFormat, Contents, Item, distinct, lines_of, span_of, text_at
+from tracekit.ingestion.banks import (
+    BankFormat,
+    Contents,
+    Item,
+    distinct,
+    is_documentation,
+    lines_of,
+    span_of,
+    text_at,
+)
 from tracekit.ingestion.source import File
 
 # Without counters, only the shape of the id tells a bullet from a log's `[INFO]` or a list in code.
 _BULLET = re.compile(
     r"[ \t]{0,3}(?:[-*] )?\[(?:"
-    r"(?P<counted>[^\]\s][^\]]{0,79})\][ \t]*helpful=(?P<helpful>-?\d{1,9})[ \t]+harmful=(?P<harmful>-?\d{1,9})"
+    r"(?P<counted>[^\]\s][^\]]{0,79})\]"
+    r"[ \t]*helpful=(?P<helpful>-?\d{1,9})[ \t]+harmful=(?P<harmful>-?\d{1,9})"
     r"[ \t]*:: ?|(?P<bare>[^\W\d][\w&-]{0,39}-\d{3,})\](?:[ \t]+|$))"
 )
 _HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
@@ -21,7 +31,7 @@ def detect(file: File) -> bool:
     lines = [line for line in head.splitlines() if line.strip()]
     if not lines or not (_HEADING.match(lines[0]) or _BULLET.match(lines[0])):
         return False
-    if file.path.name.lower().startswith(("readme", "changelog")):
+    if is_documentation(file):
         return False
     first = next((index for index, line in enumerate(lines) if _BULLET.match(line)), None)
     if first is None:

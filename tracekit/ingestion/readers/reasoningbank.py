@@ -1,6 +1,5 @@
 """ReasoningBank: a record for each task with its `memory_items`, or an array of titled items."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,9 +7,9 @@ from typing import Any
 
 from tracekit.ingestion.bank_files import (
     Record,
-    Unreadable,
     document_of,
     dumped,
+    first_item,
     first_record,
     has_keys,
     mapping,
@@ -26,7 +25,6 @@ from tracekit.ingestion.source import File
 
 _ITEM = re.compile(r"(?im)^[ \t]*(?:#+[ \t]*|\*\*)Memory Item\b[ \t]*\d*[:.*]*[ \t]*")
 _PART = re.compile(r"(?im)^[ \t]*#+[ \t]*(title|description|content)\b:?\s*")
-_FENCE = re.compile(r"\s*```(?:markdown|md)?\s*")
 _PARTS = ("title", "description", "content")
 _SOURCES = ("source_task", "source_task_id", "task_id")
 _GRADES = ("score", "success", "status", "is_success", "from_success")
@@ -34,25 +32,16 @@ _WRAPPERS = ("memories", "items")
 
 
 def detect(file: File) -> bool:
-    if has_keys(file, "title", "content"):
-        own = any(has_keys(file, key) for key in _SOURCES[:2])
-        graded = has_keys(file, "description") and any(has_keys(file, key) for key in _GRADES[:2])
-        opening = re.match(rb'\s*\{\s*"(?:memories|items)"\s*:\s*\[|\s*\[', file.head)
-        if (own or graded) and ("content" in first_record(file) or (opening and _opens_with_item(file))):
-            return True
-    if has_keys(file, "memory_items") and file.head.lstrip().startswith(b"["):
-        return has_keys(file, "task_id") and not has_keys(file, "traj")
-    # A web task's thoughts and actions come before its items, and may fill the head.
-    return has_keys(file, "task_id") and {"task_id", "memory_items"} <= first_record(file).keys()
-
-
-def _opens_with_item(file: File) -> bool:
-    text = file.head.decode(errors="replace")
-    try:
-        first = json.JSONDecoder().raw_decode(text[text.index("[") + 1 :].lstrip())[0]
-    except (ValueError, RecursionError):
+    if not (has_keys(file, "task_id") or has_keys(file, "title", "content")):
         return False
-    return isinstance(first, dict) and {"title", "content"} <= first.keys()
+    opening = r'(?:\{.{0,200}?"(?:memories|items)"\s*:\s*)?\['
+    keys = first_item(file, opening).keys() or first_record(file).keys()
+    if keys >= {"task_id", "memory_items"}:
+        return True
+    if "memory_id" in keys and "text" in keys:
+        return False
+    graded = "description" in keys and not keys.isdisjoint(("score", "success"))
+    return keys >= {"title", "content"} and (graded or not keys.isdisjoint(_SOURCES[:2]))
 
 
 def _is_lines(file: File) -> bool:
@@ -65,8 +54,12 @@ def _listed(document: Any) -> list[Any]:
     return sequence(document, "the bank")
 
 
-def _records(file: File, unreadable: Unreadable) -> Iterator[tuple[int, Any]]:
-    return records_of(file, unreadable) if _is_lines(file) else enumerate(_listed(document_of(file)), 1)
+def _records(file: File, found: Contents) -> Iterator[tuple[int, Any]]:
+    return (
+        records_of(file, found.unreadable, found.notes)
+        if _is_lines(file)
+        else enumerate(_listed(document_of(file)), 1)
+    )
 
 
 def _entries(record: Record) -> list[Any]:
@@ -97,23 +90,10 @@ def _plain(piece: str) -> str:
     """Without the headings, or the fence that a model puts round its reply: they are the same in all."""
     if not _PART.search(piece):
         return piece.strip()
-    lines = _PART.sub("", piece).strip().split("\n")
-    while lines and (
-        lines[-1].strip() in ("", "---") or (_FENCE.fullmatch(lines[-1]) and _ends_outside_code(lines))
-    ):
-        lines.pop()
-    return "\n".join(lines).strip()
-
-
-def _ends_outside_code(lines: list[str]) -> bool:
-    """Whether the last line's fence closes no code block of the item's own."""
-    fences = [line for line in lines[:-1] if line.lstrip().startswith("```")]
-    return len(fences) % 2 == 0 or lines[-1].strip() != "```" or _only_fences(lines)
-
-
-def _only_fences(lines: list[str]) -> bool:
-    before = [line for line in lines[:-1] if line.strip()]
-    return bool(before) and before[-1].strip() == "```"
+    text = _PART.sub("", piece).strip().removesuffix("\n---").rstrip()
+    text = re.sub(r"\n```\s*```(?:markdown|md)?$", "", text)
+    unpaired = len(re.findall(r"(?m)^[ \t]*```", text)) % 2
+    return (text.removesuffix("\n```") if unpaired else text).rstrip()
 
 
 def _items(record: Record, line: int) -> list[Item]:
@@ -132,7 +112,7 @@ def _items(record: Record, line: int) -> list[Item]:
 
 def parse(file: File) -> Contents:
     found = Contents()
-    for line, record in _records(file, found.unreadable):
+    for line, record in _records(file, found):
         with rejecting(found.unreadable, line, record):
             found.items += _items(mapping(record, "the record"), line)
     return replace(found, items=distinct(found.items))
@@ -181,6 +161,8 @@ def _edited(record: Record, items: list[Item], changes: Changes) -> Record | Non
     if _ITEM.search("\n\n".join(as_text(entry) or "" for entry in entries)):
         texts = [f"# Memory Item {number}\n{text.strip()}" for number, text in enumerate(texts, 1)]
     reply = before + "\n\n".join(texts)
+    if len(re.findall(r"(?m)^[ \t]*```", reply)) % 2 and before.strip().startswith("```"):
+        reply += "\n```"
     return record | {
         "memory_items": reply if isinstance(record["memory_items"], str) else reply.split("\n\n")
     }
@@ -192,7 +174,7 @@ def edit(file: File, changes: Changes) -> str:
         by_line.setdefault(item.line, []).append(item)
     new = {
         line: _edited(record, by_line[line], changes)
-        for line, record in _records(file, [])
+        for line, record in _records(file, Contents())
         if any(item.id in changes for item in by_line.get(line, ()))
     }
     text = text_of(file)

@@ -1,0 +1,66 @@
+"""Whether a Dynamic Cheatsheet answer is right. Its logs hold no score, and its rule depends on the task."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from fractions import Fraction
+
+_OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+_LONGEST = 200
+
+
+def graded(question: str, answer: str, target: str) -> tuple[str, bool]:
+    """The rule that fits the task, and its verdict.
+
+    >>> graded("How many?", "1,024.", "1024"), graded("4 4 6 8", "(4 + 8) * (6 - 4)", "24")
+    (('exact match', True), ('making 24', True))
+    """
+    if re.fullmatch(r"\d+(?: \d+){3}", question.strip()) and target.strip() in ("24", ""):
+        expression = _left_side(answer)
+        same = sorted(re.findall(r"\d+", expression)) == sorted(question.split())
+        return "making 24", same and _value(expression) == 24
+    if re.fullmatch(r"[-\d\s?]+=\s*-?\d+\s*", question) and "=" in target:
+        expression, value = _left_side(answer), _value(target.partition("=")[2])
+        same = re.sub(r"[-+*/\s]", "", expression) == re.sub(r"[-+*/\s]", "", _left_side(target))
+        return "balancing the equation", same and value is not None and _value(expression) == value
+    if choice := re.fullmatch(r"\(([a-z])\)", target.strip().lower()):
+        return "the option chosen", _chooses(question.lower(), answer.lower().strip(), choice[1])
+    return "exact match", re.sub(r'[,;:."]', "", answer).replace("\n", " ").lower() == target.lower()
+
+
+def _chooses(question: str, answer: str, letter: str) -> bool:
+    bare = re.sub(r"[`()]", "", answer)
+    if re.search(rf"(?:^| ){letter}\.?$", bare):
+        return True
+    option = re.search(rf"(?m)^\s*\(?{letter}[.)]\s*(\S.*)", question)
+    return bool(option and option[1].strip() in bare)
+
+
+def _left_side(equation: str) -> str:
+    return equation.partition("=")[0].translate({0xD7: "*", 0xF7: "/", ord("x"): "*"}).strip()
+
+
+def _value(expression: str) -> Fraction | None:
+    """Arithmetic on whole numbers. The text is parsed, never run."""
+
+    def walk(node: ast.expr) -> Fraction:
+        if isinstance(node, ast.Constant) and isinstance(node.value, int):
+            return Fraction(node.value)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return -walk(node.operand)
+        if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+            return _OPERATORS[type(node.op)](walk(node.left), walk(node.right))
+        raise ValueError
+
+    if len(expression) > _LONGEST or not re.fullmatch(r"[-+*/()0-9 ]+", expression):
+        return None
+    try:
+        return walk(ast.parse(expression.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, ZeroDivisionError, RecursionError):
+        return None
