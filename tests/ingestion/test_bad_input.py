@@ -30,7 +30,7 @@ GOOD = '{"task": "a", "truth": 1}\n'
         ("a.csv", "task,truth\na,1\nb\n", {}, "line 3: .* has 1 cell"),
         ("a.csv", 'task,truth\n"a,1\nb,1\n', {}, "line 2: .* quote"),
         ("a.csv", "task,truth,truth\na,1,0\n", {}, '2 columns are named "truth"'),
-        ("a.csv", "id,truth\na,1\n", {}, '--map task=COLUMN; the columns are "id", "truth"'),
+        ("a.csv", "id,truth\na,1\n", {}, '--map task=id tells .* columns are "id", "truth"'),
         ("a.csv", "task,ok\na,1\n", {}, "--map truth=COLUMN"),
         ("a.csv", "task,truth\na,1\n", {"map": {"group": "site"}}, 'no column "site"'),
         ("a.csv", "task,truth\na,1\n", {"map": {"thruth": "x"}}, 'Did you mean "truth"'),
@@ -177,7 +177,7 @@ def test_a_mangled_file_is_read_or_refused(tmp_path, form):
     assert refused
 
 
-@pytest.mark.parametrize("text", ["", "task_id,success\na,1\n"])
+@pytest.mark.parametrize("text", ["", "task_no,success\na,1\n"])
 def test_passing_over_what_may_be_a_run_is_a_warning(tmp_path, text):
     write(tmp_path / "a.jsonl", GOOD)
     write(tmp_path / "b.csv", text)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tracekit.core.config import suggestion
 from tracekit.core.errors import InputError, UsageError
+from tracekit.ingestion import outputs
 from tracekit.ingestion.naming import natural
 from tracekit.ingestion.readers import readers
 from tracekit.ingestion.source import File, Reader, Source
@@ -22,6 +23,8 @@ class Found:
     stores: list[Path] = field(default_factory=list)
     # Files in folders that no reader knows, and stores inside them.
     passed_over: list[str] = field(default_factory=list)
+    # Reports and reviewed banks in folders.
+    outputs: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
 
 
@@ -54,6 +57,7 @@ def find(paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path
                 named.add(real)
     unclaimed = {file.path: file for file in sorted(files.values(), key=lambda one: natural(one.name))}
     explicit = {files[real].path for real in named}
+    _set_outputs_aside(found, unclaimed, explicit)
     _claim(found, unclaimed, explicit, chosen, forced=format in known)
     for file in unclaimed.values():
         if file.path in explicit:
@@ -68,6 +72,14 @@ def find(paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path
     found.sources.sort(key=lambda source: natural(source.name))
     found.stores = sorted(set(found.stores))
     return found
+
+
+def _set_outputs_aside(found: Found, unclaimed: dict[Path, File], explicit: set[Path]) -> None:
+    reviewed = outputs.reviewed_banks(unclaimed)
+    for path, file in list(unclaimed.items()):
+        of_a_review = bool(reviewed) and not reviewed.isdisjoint((path, *path.parents))
+        if path not in explicit and (of_a_review or outputs.is_report(file)):
+            found.outputs.append(unclaimed.pop(path).shown)
 
 
 def _claim(
@@ -106,4 +118,6 @@ def _walk(folder: Path, is_store: Callable[[Path], bool], stores: list[Path]) ->
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (here / name for name in files if not name.startswith(".") and (here / name).is_file())
+        # Excel keeps a "~$" file beside a workbook that is open.
+        shown = (here / name for name in files if not name.startswith((".", "~$")))
+        yield from (path for path in shown if path.is_file())

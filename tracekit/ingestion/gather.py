@@ -9,10 +9,13 @@ from pathlib import PurePath
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.wording import count, names
+from tracekit.ingestion.columns import Undecided
 from tracekit.ingestion.find import Found
+from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt
+from tracekit.ingestion.snapshots import regroup
 from tracekit.ingestion.source import Source
-from tracekit.ingestion.stage import NotALog
+from tracekit.ingestion.stage import NotALog, OwnOutput
 
 _MOST_ALIKE = 12
 
@@ -26,13 +29,20 @@ class Gathered:
     notes: list[Note] = field(default_factory=list)
 
 
-def gather(found: Found, read: Callable[[Source], tuple[Receipt, list[Part]]]) -> Gathered:
+def gather(
+    found: Found, options: ReadOptions, read: Callable[[Source], tuple[Receipt, list[Part]]]
+) -> Gathered:
     """Read every source. Files in folders that are not logs are passed over, unless nothing else is there."""
-    gathered, passed_over = Gathered(), list(found.passed_over)
+    found.sources = regroup(found.sources, options, found.passed_over)
+    gathered, passed_over, outputs = Gathered(), list(found.passed_over), list(found.outputs)
     refusals = []
     for source in found.sources:
         try:
             receipt, parts = read(source)
+        except OwnOutput:
+            outputs.append(source.shown)
+        except Undecided as refusal:
+            raise _with_a_way_round(refusal, source, found) from None
         except NotALog as refusal:
             if not source.found:
                 raise
@@ -40,22 +50,41 @@ def gather(found: Found, read: Callable[[Source], tuple[Receipt, list[Part]]]) -
             passed_over.append(source.shown)
             if refusal.suspect and source.file.suffix != ".json":
                 why = str(refusal).removeprefix(f"{source.shown}: ")
-                message = f"{source.file.path.name} looks like a log and was not read: {why}"
-                gathered.notes.append(Note("log_passed_over", "warning", message, source.name))
+                gathered.notes.append(
+                    source.note("log_passed_over", "warning", f"looks like a log and was not read: {why}")
+                )
         else:
             gathered.receipts.append(receipt)
             gathered.parts += parts
-    listed = names(sorted(PurePath(name).name for name in passed_over), 5)
     if not gathered.receipts and not found.stores:
         if refusals:
-            raise refusals[0]
-        seen = f"only {listed}" if passed_over else "no files"
+            raise max(refusals, key=lambda refusal: refusal.suspect)
+        seen = f"only {_listed(passed_over + outputs)}" if passed_over or outputs else "no files"
         remedy = "Name a log file, or a folder of them."
+        remedy += " A table or a bank that tracekit wrote is read only if it is named itself." * bool(outputs)
         raise InputError.at(", ".join(found.paths), f"there are no logs to read: found {seen}", remedy=remedy)
     if passed_over:
-        message = f"Passed over {count(len(passed_over), 'file')} with no episodes or memories: {listed}."
+        files = count(len(passed_over), "file")
+        message = f"Passed over {files} with no episodes or memories: {_listed(passed_over)}."
         gathered.notes.append(Note("passed_over", "info", message))
+    if outputs:
+        message = f"Passed over {count(len(outputs), 'file')} that tracekit wrote: {_listed(outputs)}."
+        gathered.notes.append(Note("outputs_passed_over", "info", message))
     return gathered
+
+
+def _listed(files: list[str]) -> str:
+    return names(sorted(PurePath(name).name for name in files), 5)
+
+
+def _with_a_way_round(refusal: InputError, source: Source, found: Found) -> InputError:
+    """A table beside a folder of logs is often only an extract of them."""
+    here = PurePath(source.shown).parent
+    folders = {PurePath(other.shown).parent for other in found.sources if other is not source}
+    below = {here / one.relative_to(here).parts[0] for one in folders if here in one.parents}
+    if not source.found or here in folders or len(below) != 1:
+        return refusal
+    return InputError(f"{refusal} If it only repeats the logs in {below.pop()}, name that folder instead.")
 
 
 def all_notes(receipts: list[Receipt], *others: Iterable[Note]) -> tuple[Note, ...]:

@@ -24,6 +24,10 @@ CLAIMS: dict[str, pl.DataType] = {
     "ordered": pl.Boolean(),
     "repeats": pl.String(),
     **dict.fromkeys(("episodes", "positioned", "timed", "memories"), pl.Int64()),
+    # The range of the truth.
+    **dict.fromkeys(("lowest", "highest"), pl.Float64()),
+    # The arm or the run came from a column with a common name, such as `seed`.
+    "aliased": pl.Boolean(),
 }
 
 
@@ -38,6 +42,7 @@ class Context:
     repeats: str | None
     ordered: bool
     untyped: bool
+    aliased: bool = False
 
 
 @dataclass
@@ -151,7 +156,10 @@ class _Rows:
         known = self.context
         return shaped(
             claims.with_columns(
-                source=pl.lit(known.source), ordered=pl.lit(known.ordered), repeats=pl.lit(known.repeats)
+                source=pl.lit(known.source),
+                ordered=pl.lit(known.ordered),
+                repeats=pl.lit(known.repeats),
+                aliased=pl.lit(known.aliased),
             ),
             CLAIMS,
         )
@@ -174,8 +182,13 @@ def _episodes(rows: _Rows) -> dict[str, pl.DataFrame]:
     if "steps" in rows.columns:
         tables["steps"] = _items(rows, keys, "steps")[1]
     tables["episodes"] = rows.with_extras(shaped(frame, TABLES["episodes"]), fields.EPISODE_FIELDS, True)
+    span = {"lowest": pl.col("truth").min(), "highest": pl.col("truth").max()}
     tables["claims"] = rows.claims(
-        frame, episodes=pl.len(), positioned=pl.col("position").count(), timed=pl.col("started_at").count()
+        frame,
+        episodes=pl.len(),
+        positioned=pl.col("position").count(),
+        timed=pl.col("started_at").count(),
+        **(span if "truth" in frame.columns else {}),
     )
     return tables
 

@@ -11,7 +11,7 @@ from tracekit.core.errors import UsageError
 from tracekit.ingestion.fields import FIELDS, is_grade, is_score
 from tracekit.ingestion.naming import compile_pattern
 
-READ_OPTIONS = (*_IN_A_FILE, "config")
+READ_OPTIONS = (*dict.fromkeys((*_IN_A_FILE, "encoding", "decimal")), "config")
 REPEATS = ("attempts", "runs", "last")
 
 
@@ -26,6 +26,8 @@ class ReadOptions:
     scale: dict[str, list[float]] = field(default_factory=dict)
     repeats: str | None = None
     skip_bad: bool = False
+    encoding: str | None = None
+    decimal: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Only those given, so that an option added later does not make every stored source look changed."""
@@ -63,7 +65,15 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
         repeats=single("repeats", str),
         # A flag that was not passed arrives as False, and must not undo the file's setting.
         skip_bad=bool(single("skip_bad", bool) or saved.get("skip_bad") is True),
+        encoding=single("encoding", str),
+        decimal=single("decimal", str),
     )
+    if options.decimal not in (None, "point", "comma"):
+        raise UsageError(f'--decimal is "{options.decimal}"; expected point or comma.')
+    try:
+        b"a".decode(options.encoding or "ascii", "replace")
+    except (LookupError, ValueError):
+        raise UsageError(f'There is no encoding "{options.encoding}". Name one such as cp1251.') from None
     if options.repeats not in (None, *REPEATS):
         raise UsageError(f'--repeats is "{options.repeats}"; expected attempts, runs or last.')
     if options.pattern:

@@ -90,12 +90,26 @@ def batch_of(
             bad.append((lines[index], problem, as_text(record) or "null"))
         else:
             kept.append(index)
+    records = [records[index] for index in kept]
+    rows = frame_of(records)
     return Batch(
-        frame_of([records[index] for index in kept]),
+        rows,
         [lines[index] for index in kept],
         members and [members[index] for index in kept],
         bad,
+        was_text=_was_text(records, rows),
     )
+
+
+def _was_text(records: Sequence[Mapping[str, Any]], rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """Once they are in one column, the id 1 cannot be told from the id "1"."""
+    masks = {}
+    for column in rows:
+        if column.dtype == pl.String and column.str.contains(r"^-?[0-9.]+$").any():
+            mask = pl.Series([type(record.get(column.name)) is str for record in records])
+            if 0 < mask.sum() < column.count():
+                masks[column.name] = mask
+    return masks
 
 
 def _misshapen(record: Any) -> str | None:

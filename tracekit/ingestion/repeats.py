@@ -47,6 +47,7 @@ def resolve(
             message = f"{count(rows.height, 'row')} {what} ({tasks})."
             notes.append(Note(code, level, message))
 
+    _refuse_overlap(keys.filter(pl.col("policy").is_null()), claims)
     # Independent repeats share their positions as a matter of course.
     rewritten = (
         pl.col("position").is_not_null()
@@ -86,14 +87,26 @@ def resolve(
     return keys.sort("place"), notes
 
 
+def _refuse_overlap(keys: pl.DataFrame, claims: pl.DataFrame) -> None:
+    """Two files with one `method` and `seed` may be two arms. Neither may replace the other on that guess."""
+    guessed = keys.filter(pl.col("run_key").is_in(claims.filter("aliased")["run_key"].implode()))
+    _refuse(guessed.filter(pl.col("source_file").n_unique().over(EPISODE_KEY) > 1))
+
+
 def _refuse(repeated: pl.DataFrame) -> None:
     if repeated.height:
         first = repeated.row(0, named=True)
         second = repeated.filter(**{name: first[name] for name in EPISODE_KEY}).row(1, named=True)
+        problem = f"task {brief(first['task'])} is already in {describe(first)} ({where(first)})"
+        if first["task"].isdecimal() and ".json" in first["source_file"].lower():
+            problem += f'; the number {first["task"]} and the text "{first["task"]}" are the same id'
+        paths = " If each file is an arm or a run of its own, say so with --pattern."
         raise InputError.at(
             where(second),
-            f"task {brief(first['task'])} is already in {describe(first)} ({where(first)})",
+            problem,
             remedy="Say what repeats are, alike for all of a run's files: --repeats attempts (retries), "
             "runs (independent trials) or last (keep the last); or name the column that tells them apart "
-            "with --map run=COLUMN or --map task=A+B.",
+            "with --map run=COLUMN or --map task=A+B."
+            + paths
+            * (first["source_file"] != second["source_file"]),
         )

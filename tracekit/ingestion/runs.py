@@ -58,7 +58,13 @@ def combine(claims: pl.DataFrame) -> pl.DataFrame:
             if rows.height > 1:
                 row = rows.row(1, named=True)
                 problem = f"{name} is both {names(rows[name][:1])} and {names(rows[name][1:2])}"
-                remedy = f"If these are different systems, pass --map arm={name}; else --set {name}=VALUE."
+                value = row[name] if RUN_FIELDS[name].choices else "NAME" if name == "baseline" else "mixed"
+                arm = name if row["from_path"] else f"arm+{name}"
+                remedy = (
+                    f"If these are different systems, pass --map arm={arm}. "
+                    f"If it changed within the run, pass --set {name}={value}: each episode keeps its own as "
+                    f"logged_{name}, for --by and for SQL."
+                )
                 raise InputError.at(where(row), f"{problem} in {describe(row)}", remedy=remedy)
     return runs
 

@@ -11,7 +11,7 @@ import polars as pl
 from tracekit.core.notes import Note
 from tracekit.core.tables import IDENTITY, TABLES
 from tracekit.core.wording import count, names
-from tracekit.ingestion import repeats
+from tracekit.ingestion import doubts, repeats
 from tracekit.ingestion.naming import natural
 from tracekit.ingestion.normalise import CLAIMS, ORIGIN, shaped
 from tracekit.ingestion.parts import Part
@@ -85,6 +85,7 @@ def settle(parts: Iterable[Part], repeats_override: str | None = None) -> Settle
     check_paths(claims)
     settled = Settled(ordered, combine(claims))
     if claims.height:
+        settled.notes += doubts.mixed_scales(claims)
         episodes = pl.concat(part.scan().select(KEY_COLUMNS) for part in ordered if part.table == "episodes")
         episodes = _settle_repeats(settled, episodes, claims, repeats_override)
         _settle_positions(settled, episodes, claims)

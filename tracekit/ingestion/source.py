@@ -7,18 +7,20 @@ import io
 import lzma
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 import polars as pl
 
 from tracekit.core.errors import InputError
-from tracekit.core.notes import Note
+from tracekit.core.notes import Level, Note
+from tracekit.ingestion.decoding import CodePage, Transcoded, wide_encoding
 from tracekit.ingestion.naming import uncompressed
+from tracekit.ingestion.options import ReadOptions
 
 BLOCK_BYTES = 32 << 20
 BATCH_ROWS = 100_000
@@ -54,10 +56,10 @@ class File:
 
     @contextmanager
     def open(self, *, decompress: bool = True) -> Iterator[IO[bytes]]:
-        """The content. A failure to read it becomes a refusal that names the file."""
+        """The content, with UTF-16 as UTF-8. A failure to read it becomes a refusal that names the file."""
         try:
             with self.path.open("rb") as raw:
-                yield _decompressed(raw) if decompress else raw
+                yield _narrowed(_decompressed(raw)) if decompress else raw
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             problem = f"cannot be read: {getattr(error, 'strerror', None) or error}"
             raise InputError.at(self.shown, problem, remedy="Check that it is whole and readable.") from None
@@ -84,6 +86,20 @@ def _until_closed(stream: IO[bytes], quote: bytes) -> bytes:
         if line.count(quote) % 2:
             break
     return bytes(rest)
+
+
+def _narrowed(stream: Any) -> Any:
+    encoding = wide_encoding(stream.peek(8)[:8])
+    return io.BufferedReader(Transcoded(stream, encoding)) if encoding else stream
+
+
+def cut_off(file: File, line: int, text: str) -> Note:
+    """The warning for a last line that a crash or a copy cut short."""
+    name = PurePath(file.name).name
+    message = (
+        f"{name} is cut off in its last line, line {line} ({len(text):,} characters), which is not read."
+    )
+    return Note("cut_off", "warning", message, file.name)
 
 
 def _decompressed(raw: io.BufferedReader) -> Any:
@@ -116,6 +132,14 @@ class Batch:
     unreadable: Sequence[tuple[int | None, str, str]] = ()
     # Which of the source's files, if not its first.
     file: File | None = None
+    # Or the file of each row.
+    files: Sequence[File] | None = None
+    # The arm and run of rows that name none, if not those that the path gives.
+    defaults: Mapping[str, str] | None = None
+    # Between the cells of a text table. With semicolons, 1.234 may be over a thousand.
+    separator: str | None = None
+    # For each column that mixed numbers and text, which cells were text.
+    was_text: Mapping[str, pl.Series] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -152,6 +176,10 @@ class Source:
     found: bool = False
     frame: pl.DataFrame | None = field(default=None, compare=False)
     frame_name: str = "<frame>"
+    # Whether --pattern is still to be applied to its path.
+    patterned: bool = True
+    # Set before it is read: a table's header and encoding may depend on them.
+    options: ReadOptions = field(default_factory=ReadOptions, compare=False)
 
     @property
     def file(self) -> File:
@@ -167,6 +195,20 @@ class Source:
     def shown(self) -> str:
         """Its name in messages."""
         return self.file.shown if self.files else self.frame_name
+
+    def with_options(self, options: ReadOptions) -> "Source":
+        """The source as its reader should see it."""
+        return replace(self, options=options)
+
+    def note(self, code: str, level: Level, predicate: str) -> Note:
+        """A remark that begins with the file's name: a finding must not depend on where the logs lie."""
+        return Note(code, level, f"{PurePath(self.name).name} {predicate}", self.name)
+
+    def assumed_encoding(self, page: CodePage) -> Iterator[Note]:
+        """A note, if the text was taken to be in the Western code page of Windows."""
+        if page.example is not None:
+            said = f'is read as Windows-1252 ("{page.example}"). If that is wrong, pass --encoding.'
+            yield self.note("encoding", "info", said)
 
     def sha256(self) -> str:
         """The hash of the file as it lies on disk; for a group, the hash of their hashes."""

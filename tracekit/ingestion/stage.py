@@ -1,7 +1,8 @@
 """Read one source, by itself and a batch at a time, into parts of tables."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import PurePath
 
 import polars as pl
@@ -10,14 +11,15 @@ from tracekit.core.errors import InputError, UsageError
 from tracekit.core.notes import Level, Note
 from tracekit.core.tables import TABLES
 from tracekit.core.wording import count, names
-from tracekit.ingestion import naming
+from tracekit.ingestion import aliases, doubts, naming, outputs
+from tracekit.ingestion.columns import Preparer
 from tracekit.ingestion.fields import is_score
-from tracekit.ingestion.mapping import Mapped, map_columns
+from tracekit.ingestion.mapping import Mapped
 from tracekit.ingestion.nested import Columns
 from tracekit.ingestion.normalise import Context, Normalised, normalise, shaped
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt, Sink
-from tracekit.ingestion.records import as_text
+from tracekit.ingestion.records import as_text, brief
 from tracekit.ingestion.source import Batch, Source
 
 # Sees each batch's mapped columns and their origin; `validate` checks them against the schemas.
@@ -31,10 +33,15 @@ class NotALog(InputError):
     suspect = False
 
 
+class OwnOutput(NotALog):
+    """A table in a folder that tracekit wrote from other logs."""
+
+
 def stage(
     source: Source, options: ReadOptions, sink: Sink, watch: Watcher | None = None
 ) -> tuple[Receipt, list[Part]]:
     """Read a source. Nothing here looks at another, so sources can be staged anywhere, in any order."""
+    source = source.with_options(options)
     staging = _Staging(source, options, sink, watch)
     for item in source.reader.read(source):
         if isinstance(item, Note):
@@ -60,7 +67,7 @@ def check_options_used(receipts: list[Receipt], options: ReadOptions) -> None:
 
 def _no_column(where: str, name: str, path: str, columns: Iterable[str]) -> InputError:
     problem = f'--map {name}={path} finds no column "{path}"'
-    return InputError.at(where, problem, remedy=f"The columns are {names(columns, 30)}.")
+    return InputError.at(where, problem, remedy=aliases.listing(columns))
 
 
 class _Staging:
@@ -75,12 +82,14 @@ class _Staging:
         self.unmapped: set[str] = set()
         self.unkept: set[str] = set()
         self.records = 0
-        self.from_pattern: dict[str, str] | None = {}
+        self.preparer = Preparer(source, options)
+        # The top of the first batch, to give advice from.
+        self.sample: Columns = {}
+        self.doubts: dict[str, tuple[Level, str]] = {}
+        self.named: dict[str, dict[str, None]] = {"suite": {}, "arm": {}, "run": {}}
         defaults = naming.arm_and_run(PurePath(source.name if source.files else "default"))
         if options.pattern and not source.files:
             raise UsageError("A data frame has no path for `pattern` to read. Use `set` or `map`.")
-        if options.pattern:
-            self.from_pattern = naming.match_pattern(options.pattern, PurePath(source.name))
         reader = source.reader
         self.context = Context(
             source.name, defaults, options.scale, options.repeats, reader.ordered, reader.untyped
@@ -90,11 +99,22 @@ class _Staging:
         origin = self._origin(batch)
         found = Normalised()
         if batch.rows.height:
-            mapped = map_columns(batch.rows, self.options, self.from_pattern or {})
+            if self.source.found and self.source.reader.plain and outputs.is_output(batch.rows):
+                raise OwnOutput(self.source.shown)
+            from_pattern, unfitting = self._from_pattern(batch)
+            mapped = self.preparer.prepare(batch, from_pattern)
             self._learn(batch, mapped)
+            if unfitting and "task" in self.fields:
+                self._without_pattern(unfitting)
             if self.watch:
                 self.watch(mapped.columns, origin)
-            found = normalise(mapped.columns, origin, self.context)
+            aliased = not self.preparer.aliased.isdisjoint(("arm", "run"))
+            context = replace(self.context, defaults=batch.defaults or self.context.defaults, aliased=aliased)
+            found = normalise(mapped.columns, origin, context)
+            for name, value in {"suite": "default", **context.defaults}.items():
+                self.named[name] |= {value: None} if found.defaulted.get(name) else {}
+            if self.source.reader.plain and "episodes" in found.tables:
+                self._doubt(found.tables, mapped)
         if found.problems or batch.unreadable:
             found.tables["rejects"] = self._rejects(batch, origin, found.problems)
         for table, rows in found.tables.items():
@@ -104,41 +124,78 @@ class _Staging:
         self.unkept |= found.unkept
         self.records += batch.rows.height
 
+    def _doubt(self, tables: dict[str, pl.DataFrame], mapped: Mapped) -> None:
+        if said := doubts.percent_scale(tables["claims"]):
+            self.doubts["truth_scale"] = "info", said
+        if said := doubts.baseline_as_run(tables["claims"], mapped.columns, mapped.used.get("arm", "arm")):
+            self.doubts["baseline_as_run"] = "warning", said
+        for name, value in doubts.grades_as_text(tables["grades"]) if "grades" in tables else ():
+            said = f"has {brief(value)} among the scores of grade.{name}; such values count as unknown."
+            self.doubts.setdefault("grade_not_a_score", ("warning", said))
+
     def _origin(self, batch: Batch) -> pl.DataFrame:
         rows = pl.int_range(self.records, self.records + batch.rows.height, eager=True)
+        name = batch.file.name if batch.file else self.source.name
         return rows.to_frame("source_row").with_columns(
-            source_file=pl.lit(batch.file.name if batch.file else self.source.name),
+            source_file=pl.lit(pl.Series([file.name for file in batch.files]) if batch.files else name),
             source_line=pl.lit(None if batch.lines is None else pl.Series(batch.lines)).cast(pl.Int64),
             source_member=pl.lit(pl.Series(batch.members) if batch.members else None).cast(pl.String),
         )
 
     def _learn(self, batch: Batch, mapped: Mapped) -> None:
         self.columns |= dict.fromkeys(batch.rows.columns)
+        self.sample = self.sample or batch.rows.head(2000).to_dict()
         self.fields |= mapped.columns.keys()
         self.receipt.mapping |= mapped.used
         self.unmapped |= (self.options.map.keys() - mapped.used.keys()) & mapped.columns.keys()
         if not self.records and self.source.reader.plain and not self.fields & {"task", "memory_id"}:
             raise self._no_task()
+
+    def _from_pattern(self, batch: Batch) -> tuple[Mapping[str, str | pl.Series], str | None]:
+        """The fields that --pattern gives these rows; or none, and a file that does not fit it."""
         pattern = self.options.pattern
-        # Memories can find their run without the pattern, and so can rows that log all its fields.
-        if pattern and self.from_pattern is None and "task" in self.fields:
-            if not naming.compile_pattern(pattern).groupindex.keys() <= self.fields:
-                remedy = "Change the pattern, or name only the files that it fits."
-                raise InputError.at(
-                    self.source.shown, f"the path does not fit --pattern '{pattern}'", remedy=remedy
-                )
-            self._note("pattern_unused", "info", "does not fit --pattern; its own fields are used.")
+        if not pattern or not self.source.patterned:
+            return {}, None
+        if not batch.files:
+            paths = [*([batch.file.name] if batch.file else []), self.source.name]
+            found = next(
+                filter(None, (naming.match_pattern(pattern, PurePath(path)) for path in paths)), None
+            )
+            return (found, None) if found else ({}, self.source.shown)
+        fits = {file: naming.match_pattern(pattern, file.path) or {} for file in dict.fromkeys(batch.files)}
+        unfitting = next((file.shown for file, found in fits.items() if not found), None)
+        if unfitting and any(fits.values()):
+            raise self._unfitting(unfitting)
+        fields = fits[batch.files[0]]
+        return {name: pl.Series([fits[file][name] for file in batch.files]) for name in fields}, unfitting
+
+    def _unfitting(self, shown: str) -> InputError:
+        remedy = "Change the pattern, or name only the files that it fits."
+        return InputError.at(
+            shown, f"the path does not fit --pattern '{self.options.pattern}'", remedy=remedy
+        )
+
+    def _without_pattern(self, shown: str) -> None:
+        """Memories can find their run without the pattern, and so can rows that log all its fields."""
+        if not naming.compile_pattern(self.options.pattern or "").groupindex.keys() <= self.fields:
+            raise self._unfitting(shown)
+        self._note("pattern_unused", "info", "does not fit --pattern; its own fields are used.")
 
     def _no_task(self) -> InputError:
-        remedy = f"Name it with --map task=COLUMN; the columns are {names(self.columns, 30)}."
+        scored = any(map(is_score, self.fields - self.options.set.keys()))
+        advice = [aliases.task_advice(self.sample)]
+        of_episodes = not advice[0].startswith(aliases.SUMMARY)
+        if not scored and of_episodes:
+            advice.append(aliases.truth_advice(self.sample))
+        remedy = " ".join([*advice, aliases.listing(self.columns)])
         error = InputError.at(self.source.shown, "there is no task column", remedy=remedy)
         if "task" in self.options.map:
             error = _no_column(self.source.shown, "task", self.options.map["task"], self.columns)
-        if any(map(is_score, self.fields - self.options.set.keys())):
+        # A summary of runs may well have a `reward` or a `score`.
+        if any(map(is_score, self.fields - self.options.set.keys() - self.preparer.aliased)):
             return error
         passable = NotALog(str(error))
-        spelt = " ".join(self.columns).lower()
-        passable.suspect = "task" in spelt
+        passable.suspect = of_episodes and (scored or "task" in " ".join(self.columns).lower())
         return passable
 
     def _rejects(self, batch: Batch, origin: pl.DataFrame, problems: dict[int, str]) -> pl.DataFrame:
@@ -158,7 +215,8 @@ class _Staging:
         rejects = rejects.sort("source_line", maintain_order=True)
         if not self.options.skip_bad:
             first = rejects.row(0, named=True)
-            where = [batch.file.shown if batch.file else self.source.shown, first["source_member"]]
+            shown = {one.name: one.shown for one in (*self.source.files, batch.file) if one}
+            where = [shown.get(first["source_file"], self.source.shown), first["source_member"]]
             where.append(first["source_line"] and f"{self.source.reader.unit} {first['source_line']}")
             remedy = "Fix the row, or pass --skip-bad."
             if rejects.height > 1:
@@ -176,7 +234,7 @@ class _Staging:
         if episodes and self.source.reader.plain and not any(map(is_score, self.fields)):
             for name in filter(is_score, missing):
                 raise _no_column(shown, name, missing[name], self.columns)
-            remedy = f"Name one with --map truth=COLUMN; the columns are {names(self.columns, 30)}."
+            remedy = f"{aliases.truth_advice(self.sample)} {aliases.listing(self.columns)}"
             raise InputError.at(shown, "there is no truth, self_grade or grade.NAME", remedy=remedy)
         for name in sorted(self.unmapped & self.receipt.mapping.keys()):
             problem = f'part of it has "{self.options.map[name]}" and part has only "{name}"'
@@ -185,9 +243,9 @@ class _Staging:
             if episodes and name not in self.fields:
                 self._note("column_absent", "warning", f'has no column "{path}", so it gives no {name}.')
         self._note_names(episodes)
-        if self.receipt.mapping:
-            pairs = ", ".join(f"{name}={path}" for name, path in self.receipt.mapping.items())
-            self._note("mapping", "info", f"is read with {pairs}.")
+        self.receipt.notes += self.preparer.notes()
+        for code, (level, said) in self.doubts.items():
+            self._note(code, level, said)
         if self.unkept:
             self._note("keys_not_kept", "info", f"has {names(sorted(self.unkept))}, which no table keeps.")
         if self.rows["rejects"]:
@@ -198,17 +256,18 @@ class _Staging:
 
     def _note_names(self, episodes: int) -> None:
         whole = []
-        for name, value in {"suite": "default", **self.context.defaults}.items():
+        for name, given in self.named.items():
             if 0 < self.defaulted[name] < episodes:
                 some = f"{self.defaulted[name]:,} of {count(episodes, 'episode')}"
-                self._note("partly_named", "warning", f'names no {name} in {some}; they go under "{value}".')
+                self._note(
+                    "partly_named", "warning", f"names no {name} in {some}; they go under {names(given)}."
+                )
             elif self.defaulted[name] and name != "suite":
-                whole.append(f'{name} "{value}"')
+                whole.append(f"{name} {names(given)}")
         if whole:
-            why = "going by its path" if self.source.files else "by default"
+            several = any(len(given) > 1 for given in self.named.values())
+            why = f"going by its {'parts' if several else 'path'}" if self.source.files else "by default"
             self._note("named_from_path", "info", f"is {', '.join(whole)}, {why}.")
 
     def _note(self, code: str, level: Level, predicate: str) -> None:
-        # Warnings become findings, which must not depend on where the logs lie.
-        subject = PurePath(self.source.name).name
-        self.receipt.notes.append(Note(code, level, f"{subject} {predicate}", self.source.name))
+        self.receipt.notes.append(self.source.note(code, level, predicate))

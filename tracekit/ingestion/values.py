@@ -8,6 +8,14 @@ from tracekit.ingestion.fields import FAIL_WORDS, PASS_WORDS, UNKNOWN_WORDS, Fie
 from tracekit.ingestion.records import EXACT, as_text, column_of
 
 _WORDS = dict.fromkeys(PASS_WORDS, 1.0) | dict.fromkeys(FAIL_WORDS, 0.0)
+# Other words for a pass, a fail and a gap, as spreadsheets write them in some languages.
+SYNONYMS = {
+    **dict.fromkeys(
+        ("successful", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", *"✓✔✅"), "true"
+    ),
+    **dict.fromkeys(("unsuccessful", "falsch", "faux", "falso", "onwaar", *"✗✘❌"), "false"),
+    **dict.fromkeys(("#n/a", "<na>"), ""),
+}
 _TIME = pl.Datetime("us", "UTC")
 _TIME_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M%#z", "%Y-%m-%dT%H:%M")
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
@@ -44,7 +52,7 @@ def read(column: pl.Series, field: Field, scale: Sequence[float] | None = None) 
     if field.kind in ("name", "text", "choice"):
         if field.kind == "name" and kind.is_nested():
             return [text(column), column.is_not_null()]
-        column = text(column)
+        column = _composed(text(column)) if field.kind == "name" else text(column)
         value, unfit = _words(field)
     elif field.kind == "time" and isinstance(kind, pl.Datetime | pl.Date):
         value, unfit = _value.cast(_TIME), _value.is_null() & False
@@ -57,6 +65,12 @@ def read(column: pl.Series, field: Field, scale: Sequence[float] | None = None) 
     if field.default is not None:
         value = value.fill_null(field.default)
     return _compute(column, value, unfit.fill_null(False))
+
+
+def _composed(column: pl.Series) -> pl.Series:
+    """An accent typed as a character of its own must not make another arm or task."""
+    ascii_only = column.str.len_bytes().sum() == column.str.len_chars().sum()
+    return column if ascii_only else column.str.normalize("NFC")
 
 
 def _words(field: Field) -> tuple[pl.Expr, pl.Expr]:

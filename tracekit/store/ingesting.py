@@ -116,7 +116,7 @@ def _ingest(
         receipt.sha256 = wanted.sha256
         return receipt, parts
 
-    read = gather(found, read_if_changed)
+    read = gather(found, options, read_if_changed)
     check_options_used(read.receipts, options)
     others = [Snapshot.open(other) for other in found.stores]
     read.notes += check_options_apply(others, options, alone=not read.receipts)

@@ -78,7 +78,7 @@ class Snapshot:
 
 def open_study(found: Found, options: ReadOptions) -> Study:
     """One store alone is read as it lies. Anything else is settled together, as one ingest of it would be."""
-    read = gather(found, lambda source: stage(source, options, in_memory))
+    read = gather(found, options, lambda source: stage(source, options, in_memory))
     check_options_used(read.receipts, options)
     stores = [Snapshot.open(store) for store in found.stores]
     notes = read.notes + check_options_apply(stores, options, alone=not read.receipts)
@@ -127,7 +127,7 @@ def check_options_apply(stores: list[Snapshot], options: ReadOptions, *, alone: 
     """A store's rows are already read, so an option that it was not made with would do nothing to them."""
     stored = [receipt.options for store in stores for receipt in store.manifest.sources]
     given = options.to_dict()
-    for name in ("map", "set", "scale", "pattern"):
+    for name in ("map", "set", "scale", "pattern", "encoding", "decimal"):
         if stores and name in given and not any(one.get(name) == given[name] for one in stored):
             if alone:
                 raise UsageError(

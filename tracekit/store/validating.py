@@ -71,7 +71,7 @@ class ValidationSummary:
 def validate(found: Found, options: ReadOptions) -> ValidationSummary:
     """Put every row through both the schemas and the checks of an ingest, then the sources together."""
     problems: list[Problem] = []
-    read = gather(found, lambda source: _check(source, replace(options, skip_bad=True), problems))
+    read = gather(found, options, lambda source: _check(source, replace(options, skip_bad=True), problems))
     notes = read.notes
     try:
         if all(problem.file for problem in problems):

@@ -10,11 +10,15 @@ from tracekit.cli.printing import say, say_json, warn_notes
 
 @click.command("ingest", cls=LogCommand)
 @paths_argument
-@click.option("--store", required=True, metavar="DIR", type=click.Path(), help="The store to make or add to.")
-@click.option("--dry-run", is_flag=True, help="Read and check everything, and write nothing.")
+@click.option(
+    "--store", metavar="DIR", type=click.Path(), help="The store to make or add to. A dry run needs none."
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Show each source's format, mapping and counts, and write nothing."
+)
 @json_option
 @read_options
-def command(logs: Logs, store: str, dry_run: bool, as_json: bool) -> None:
+def command(logs: Logs, store: str | None, dry_run: bool, as_json: bool) -> None:
     """Read logs into a store of Parquet files, which every other command takes as a PATH.
 
     An ingest commits whole or not at all. Reading a source again changes nothing; a changed source

@@ -6,7 +6,7 @@ import tracekit
 from tracekit.cli import REFUSED
 from tracekit.cli.logs import LogCommand, Logs
 from tracekit.cli.options import json_option, paths_argument, read_options
-from tracekit.cli.printing import say, say_json
+from tracekit.cli.printing import say, say_json, warn_notes
 
 
 @click.command("validate", cls=LogCommand)
@@ -16,6 +16,7 @@ from tracekit.cli.printing import say, say_json
 def command(logs: Logs, as_json: bool) -> None:
     """Check logs against the schemas and list the bad rows. Exits 2 if there are any."""
     summary = tracekit.validate(logs.paths, **logs.options)
+    warn_notes(summary.notes)
     if as_json:
         say_json(summary.to_dict())
     else:

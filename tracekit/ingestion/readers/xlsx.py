@@ -1,0 +1,118 @@
+"""Excel workbooks. Each visible sheet that holds a log is read; cells arrive as text, as from a CSV file."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.errors import InputError
+from tracekit.core.notes import Note
+from tracekit.core.wording import count, names
+from tracekit.ingestion import layout, naming
+from tracekit.ingestion.aliases import SCORE_NAMES, plain_name
+from tracekit.ingestion.fields import is_grade
+from tracekit.ingestion.source import Batch, File, Reader, Source
+
+_ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Ref": "#REF!", "Value": "#VALUE!", "Name": "#NAME?"}
+# A program that writes formulas does not work them out; only a spreadsheet does, when it saves.
+_NOT_WORKED_OUT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    name: str
+    cells: pl.DataFrame
+    # The index of its header.
+    top: int
+    # 2 with a task and a score, 1 with known names, else 0.
+    rank: int
+
+
+def detect(file: File) -> bool:
+    return file.head.startswith(b"PK\x03\x04") and bool(re.search(rb"xl/(workbook|worksheets/)", file.head))
+
+
+def read(source: Source) -> Iterator[Batch | Note]:
+    with source.file.open() as stream:
+        content = stream.read()
+    try:
+        every, sheets = _sheets(content, layout.mapped_names(source))
+        formulas = _formulas_without_values(content)
+    except BaseException as error:
+        # A panic of the parser, which is in Rust, is not an Exception.
+        if isinstance(error, KeyboardInterrupt | SystemExit | MemoryError):
+            raise
+        problem = f"not a readable Excel workbook ({(str(error).splitlines() or ['damaged'])[0].rstrip('.')})"
+        raise InputError.at(source.shown, problem, remedy="Save it again, with no password.") from None
+    if not sheets:
+        return
+    best = max(sheet.rank for sheet in sheets)
+    logs = (
+        [one for one in sheets if one.rank == best] if best else [max(sheets, key=lambda s: s.cells.height)]
+    )
+    if others := [name for name in every if name not in {sheet.name for sheet in logs}]:
+        said = f"has {count(len(others), 'sheet')} not read, being hidden or not a log: {names(others)}."
+        yield source.note("sheets_passed_over", "info", said)
+    if formulas:
+        said = f"has {count(formulas, 'formula')} with no saved value, read as empty. Open it and save it."
+        yield source.note("formulas_unsaved", "warning", said)
+    for sheet in logs:
+        header = sheet.cells.row(sheet.top)
+        yield from layout.titles(source, sheet.cells[: sheet.top].rows(), header)
+        rows = sheet.cells[sheet.top + 1 :]
+        rows.columns = layout.header_of(header, f"{source.shown}, {sheet.name}")
+        lines = pl.int_range(sheet.top + 2, sheet.cells.height + 1, eager=True)
+        # Sheets side by side are as files in a folder, and are named as those are.
+        as_file = PurePath(source.file.path.stem, sheet.name.replace("/", "-") + ".xlsx")
+        defaults = naming.arm_and_run(as_file) if len(logs) > 1 else None
+        batch = Batch(rows, lines, [sheet.name] * rows.height, defaults=defaults)
+        yield from layout.trimmed(source, batch, last=True)
+
+
+def _sheets(content: bytes, mapped: set[str]) -> tuple[list[str], list[_Sheet]]:
+    import fastexcel
+
+    book, sheets = fastexcel.read_excel(content), []
+    for name in book.sheet_names:
+        cells = _cells(book, name)
+        top = layout.header_index(cells.head(layout.TOP_ROWS).rows(), mapped)
+        if top is not None:
+            header = {plain_name(cell) for cell in layout.filled(cells.row(top))}
+            scored = any(map(is_grade, header)) or not header.isdisjoint({*SCORE_NAMES, "memory_id", *mapped})
+            sheets.append(_Sheet(name, cells, top, bool(layout.known(cells.row(top), mapped)) * (1 + scored)))
+    return book.sheet_names, sheets
+
+
+def _cells(book: Any, name: str) -> pl.DataFrame:
+    """A sheet from its first row, as text."""
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    if sheet.visible != "visible" or not sheet.height:
+        return pl.DataFrame()
+    texts, errors = sheet.to_arrow_with_errors()
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, number in zip(pl.DataFrame(texts), numbers, strict=True):
+        # As text, a number comes rounded to nine places.
+        rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
+        columns.append(number.cast(pl.String).zip_with(rounded.fill_null(False), text).replace("", None))
+    for error in errors.errors if errors else ():
+        row, column = error.offset_position
+        kind = re.search(r"Error\((\w+)\)", error.detail)
+        columns[column].scatter(row, _ERRORS.get(kind[1] if kind else "", "#ERROR"))
+    return pl.DataFrame(columns)
+
+
+def _formulas_without_values(content: bytes) -> int:
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        return 0
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
+        return sum(len(_NOT_WORKED_OUT.findall(sheet)) for sheet in sheets if b"<f" in sheet)
+
+
+READER = Reader("xlsx", detect, read, suffixes=(".xlsx", ".xlsm"), plain=True, untyped=True, unit="row")
