@@ -11,7 +11,6 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from tracekit.analysis.compare import compare as compare
     from tracekit.analysis.inflation import inflation as inflation
-    from tracekit.analysis.memory import memory as memory
     from tracekit.analysis.order import order as order
     from tracekit.analysis.variance import variance as variance
     from tracekit.analysis.verifiers import verifiers as verifiers
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from tracekit.api import load as load
     from tracekit.api import report as report
     from tracekit.api import validate as validate
+    from tracekit.api.memory import memory as memory
     from tracekit.api.plan import plan as plan
     from tracekit.core.errors import TracekitError as TracekitError
     from tracekit.core.result import Result as Result
@@ -35,7 +35,7 @@ _HOMES = {
     "inflation": "analysis.inflation",
     "ingest": "api",
     "load": "api",
-    "memory": "analysis.memory",
+    "memory": "api.memory",
     "order": "analysis.order",
     "plan": "api.plan",
     "report": "api",
