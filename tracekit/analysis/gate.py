@@ -10,21 +10,23 @@ from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
 
 
-def check_codes(codes: Iterable[str]) -> None:
-    """Refuse a code that no analysis can raise."""
-    known = sorted(code for analysis in analyses() for code in analysis.codes)
+def check_codes(codes: Iterable[str], own_rules: Iterable[str] = ()) -> None:
+    """Refuse a code that neither an analysis nor one of the user's memory rules can raise."""
+    known = sorted({*own_rules, *(code for analysis in analyses() for code in analysis.codes)})
     for code in codes:
         if code not in known:
             raise UsageError(f'There is no finding code "{code}". The codes are {", ".join(known)}.')
 
 
-def failures(result: Result, *, fail_on: Iterable[str] = (), require: Iterable[str] = ()) -> list[str]:
+def failures(
+    result: Result, *, fail_on: Iterable[str] = (), require: Iterable[str] = (), own_rules: Iterable[str] = ()
+) -> list[str]:
     """Why the gate fails; empty if it passes.
 
     A finding in a slice trips `fail_on`, but only one about a whole suite satisfies `require`.
     """
     fail_on, require = list(dict.fromkeys(fail_on)), list(dict.fromkeys(require))
-    check_codes([*fail_on, *require])
+    check_codes([*fail_on, *require], own_rules)
     whole = result.findings.filter(pl.col("by").is_null())
     reasons = []
     for code in fail_on:
@@ -42,27 +44,36 @@ def failures(result: Result, *, fail_on: Iterable[str] = (), require: Iterable[s
 
 
 def _owner(code: str) -> Analysis:
-    return next(analysis for analysis in analyses() if code in analysis.codes)
+    owners = {known: analysis for analysis in analyses() for known in analysis.codes}
+    return owners.get(code, owners["duplicate"])  # a user's rule belongs with the built-in ones
 
 
 def _deciding(code: str) -> pl.Expr:
     """The estimates or skipped rows on which a code rests."""
     analysis = _owner(code)
     rows = (pl.col("analysis") == analysis.name) & pl.col("by").is_null()
-    return rows & pl.col("metric").is_in(analysis.codes[code]) if analysis.codes[code] else rows
+    metrics = analysis.codes.get(code, ("rule_share", code))
+    if code in metrics and "rule_share" in metrics:
+        # All memory rules share this metric, so only a rule's own rows show that it ran.
+        rows &= pl.col("subject").fill_null(code) == code
+    return rows & pl.col("metric").is_in(metrics) if metrics else rows
+
+
+def _skipped(result: Result, code: str) -> pl.DataFrame:
+    return result.skipped.with_columns(subject=pl.lit(None, pl.String)).filter(_deciding(code))
 
 
 def _refuse_undecided(result: Result, flag: str, code: str) -> None:
     """A code's absence means something only where the logs could have shown it."""
     if result.estimates.filter(_deciding(code)).is_empty():
-        needs = result.skipped.filter(_deciding(code))["needs"]
+        needs = _skipped(result, code)["needs"]
         remedy = f" It needs {needs[0].rstrip('.')}." if needs.len() else ""
         raise UsageError(f"{flag} {code}: these logs cannot tell, since its analysis was skipped.{remedy}")
 
 
 def _refuse_partly_decided(result: Result, code: str) -> None:
     """To pass, `fail_on` must have looked at every suite, and for a verdict at every arm."""
-    skipped = result.skipped.filter(_deciding(code))
+    skipped = _skipped(result, code)
     withheld = _owner(code).withheld.get(code)
     if withheld is None:
         skipped = skipped.join(result.estimates.filter(_deciding(code)), on="suite", how="anti")

@@ -57,7 +57,8 @@ def command(
     from tracekit.analysis import gate
 
     # Refuse a mistyped call before the slow part.
-    gate.check_codes([*fail_on, *require])
+    own_rules = options.get("rule") or ()
+    gate.check_codes([*fail_on, *require], own_rules)
     if output is not None:
         render.check_path(output)
 
@@ -68,7 +69,7 @@ def command(
         result.save(output)
         warn(f"Wrote {output}")
 
-    reasons = gate.failures(result, fail_on=fail_on, require=require)
+    reasons = gate.failures(result, fail_on=fail_on, require=require, own_rules=own_rules)
     for reason in reasons:
         warn(f"Gate failed: {reason}")
     if reasons:
