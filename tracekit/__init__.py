@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tracekit.api import load as load
     from tracekit.api import report as report
     from tracekit.api import validate as validate
+    from tracekit.api.label import label as label
     from tracekit.api.memory import memory as memory
     from tracekit.api.plan import plan as plan
     from tracekit.core.errors import TracekitError as TracekitError
@@ -34,6 +35,7 @@ _HOMES = {
     "compare": "analysis.compare",
     "inflation": "analysis.inflation",
     "ingest": "api",
+    "label": "api.label",
     "load": "api",
     "memory": "api.memory",
     "order": "analysis.order",

@@ -25,6 +25,7 @@ _SECTIONS = {
     "One question at a time": ANALYSES,
     "What to do next": {
         "plan": "Size the next experiment, and write task orders for it.",
+        "label": "Draw a sample of episodes for a person to label.",
     },
     "Logs": {
         "ingest": "Read logs into a store of Parquet files.",
