@@ -3,7 +3,7 @@ import pytest
 from tests.memory.build import study, texts
 from tests.support import codes, estimate
 from tracekit import memory
-from tracekit.analysis.memory import flags
+from tracekit.analysis.memory import rules
 from tracekit.analysis.memory.rules import duplicate
 from tracekit.analysis.memory.rules.rule import Rule
 
@@ -83,7 +83,7 @@ def test_copies_are_flagged_and_the_original_is_not():
     found = flagged(logs, "duplicate")
     assert sorted(found) == ["m2", "m3"]
     assert 'repeats "m0"' in found["m2"] and "open, visit" in found["m3"]
-    assert memory(logs).tables["memory_flags"]["related"].to_list() == ["m0", "m0"]
+    assert memory(logs).tables["memory_flags"]["related"].drop_nulls().to_list() == ["m0", "m0"]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_hint_stays_out_of_the_verdict(monkeypatch):
 
     assert "are copies" not in render.verdict(memory(texts(LESSON, LESSON)))
     for hint, level in ((True, "info"), (False, "warning")):
-        monkeypatch.setattr(flags, "RULES", (Rule("copy", "are copies", duplicate.RULE.find, hint=hint),))
+        monkeypatch.setattr(rules, "RULES", (Rule("copy", "are copies", duplicate.RULE.find, hint=hint),))
         result = memory(texts(LESSON, LESSON))
-        assert codes(result, level=level, analysis="memory") == {"copy"}
+        assert codes(result, level=level, analysis="memory") - {"underspecified"} == {"copy"}
         assert ("are copies" in render.verdict(result)) != hint

@@ -3,6 +3,7 @@
 MinHash signatures are cut into bands (Broder 1997; Indyk and Motwani 1998). Sets that agree on a whole band
 are candidates, and each candidate's Jaccard similarity is then computed exactly. So no pair is ever reported
 wrongly, though one may be missed: with probability (1 − J^4)^16, which is 1.2% at J = 0.7.
+For lower thresholds the bands are shorter and more: (1 − J^3)^21, which is 2.2% at J = 0.55.
 """
 
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from tracekit.stats.estimate import Floats, Ints
 
 Hashes = NDArray[np.uint64]
 
-_BANDS, _ROWS = 16, 4
+_HASHES = 64
+# Random hyperplanes (Charikar 2002): 32 bands of 12 miss 0.5% of the pairs at a cosine of 0.9.
+_PLANE_BANDS, _PLANES = 32, 12
 # A set meets only this many others of its bucket, which keeps the work linear when thousands are alike.
 _NEIGHBOURS = 3
 _TIE_BITS = np.uint64(20)
@@ -37,7 +40,7 @@ def mix(values: Hashes) -> Hashes:
 
 
 def similar_pairs(owners: Ints, members: Hashes, blocks: Ints, threshold: float, seed: int = 0) -> Pairs:
-    """Pairs of sets in one block whose similarity is at least `threshold`, which should be 0.6 or more.
+    """Pairs of sets in one block whose similarity is at least `threshold`, which should be 0.5 or more.
 
     Set `owners[i]` holds `members[i]`; `blocks` has an entry for each set. Empty sets match nothing.
     Of a large family of similar sets, enough pairs are given to connect it, not every pair.
@@ -50,7 +53,7 @@ def similar_pairs(owners: Ints, members: Hashes, blocks: Ints, threshold: float,
         return Pairs(owners, owners, np.empty(0))
     present, entries, starts = _packed(owners, members)
     signatures = _signatures(entries.astype(np.uint32), starts, seed)
-    first, second = _candidates(signatures, blocks[present])
+    first, second = _candidates(signatures, blocks[present], 4 if threshold >= 0.7 else 3)
     # The share of agreeing hashes estimates the similarity, with a standard error of 0.06 at most.
     likely = np.zeros(first.size, dtype=bool)
     for part in _chunks(first.size, _CHUNK):
@@ -59,6 +62,25 @@ def similar_pairs(owners: Ints, members: Hashes, blocks: Ints, threshold: float,
     similarity = _jaccard(entries, starts, first, second)
     kept = (similarity >= threshold) & (blocks[present[first]] == blocks[present[second]])
     return Pairs(present[first[kept]], present[second[kept]], similarity[kept])
+
+
+def close_vectors(vectors: Floats, blocks: Ints, threshold: float, seed: int = 0) -> Pairs:
+    """Pairs of rows in one block whose cosine is at least `threshold`, which should be 0.85 or more.
+
+    >>> close_vectors(np.array([[1.0, 0], [0, 1], [2, 0]]), np.zeros(3, dtype=int), 0.9).second.tolist()
+    [2]
+    """
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    unit = vectors / np.where(lengths > 0, lengths, 1)
+    planes = np.random.default_rng(seed).normal(size=(_PLANE_BANDS, unit.shape[1], _PLANES))
+    bits = 1 << np.arange(_PLANES)
+    signatures = np.stack([(unit @ band > 0) @ bits for band in planes], axis=1).astype(np.uint32)
+    first, second = _candidates(signatures, blocks, 1)
+    cosine = np.zeros(first.size)
+    for part in _chunks(first.size, 4096):
+        cosine[part] = np.einsum("ij,ij->i", unit[first[part]], unit[second[part]])
+    kept = (cosine >= threshold) & (blocks[first] == blocks[second])
+    return Pairs(first[kept], second[kept], cosine[kept])
 
 
 def families(first: Ints, second: Ints, size: int) -> Ints:
@@ -86,7 +108,7 @@ def _packed(owners: Ints, members: Hashes) -> tuple[Ints, Hashes, Ints]:
 
 
 def _signatures(hashes: NDArray[np.uint32], starts: Ints, seed: int) -> NDArray[np.uint32]:
-    factors = np.random.default_rng(seed).integers(2**32, size=_BANDS * _ROWS, dtype=np.uint32) | np.uint32(1)
+    factors = np.random.default_rng(seed).integers(2**32, size=_HASHES, dtype=np.uint32) | np.uint32(1)
     signatures = np.empty((starts.size - 1, factors.size), dtype=np.uint32)
     # A thousand sets at a time stay in the processor's cache for all their hashes.
     for part in _chunks(len(signatures), 1024):
@@ -98,11 +120,11 @@ def _signatures(hashes: NDArray[np.uint32], starts: Ints, seed: int) -> NDArray[
     return signatures
 
 
-def _candidates(signatures: NDArray[np.uint32], blocks: Ints) -> tuple[Ints, Ints]:
-    size = len(signatures)
-    keys = np.repeat(mix(blocks.astype(np.uint64))[None], _BANDS, axis=0)
-    for row in range(_ROWS):
-        keys = mix(keys + signatures[:, row::_ROWS].T)
+def _candidates(signatures: NDArray[np.uint32], blocks: Ints, rows: int) -> tuple[Ints, Ints]:
+    size, bands = len(signatures), signatures.shape[1] // rows
+    keys = np.repeat(mix(blocks.astype(np.uint64))[None], bands, axis=0)
+    for row in range(rows):
+        keys = mix(keys + signatures[:, row : bands * rows : rows].T)
     # One more band, of the whole signature, so that equal sets are never missed.
     keys = np.vstack([keys, keys.sum(axis=0)])
     found = []

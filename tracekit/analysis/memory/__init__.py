@@ -1,49 +1,49 @@
-"""What does the agent's memory hold, and how did it get used?"""
+"""What does the agent's memory hold, and how did it get used? The public call is in `tracekit.api.memory`."""
 
-from typing import Unpack
+from collections.abc import Mapping
+from typing import Any
 
 from tracekit.analysis.common.bank import has_bank
-from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.runner import Analysis, run
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.memory import flags, growth, links, worth
+from tracekit.analysis.memory import diagnosis, effect, flags, gap, growth, links, worth
 from tracekit.analysis.memory.context import NEEDS_MEMORIES, Context
 from tracekit.analysis.memory.rules import RULES
-from tracekit.core.result import Result
-from tracekit.store.study import Study
+from tracekit.analysis.memory.settings import Settings
 
 # Each has `METRICS` and `write(context, out)`.
-_PARTS = (growth, flags, worth, links)
-_METRICS = tuple(metric for part in _PARTS for metric in part.METRICS)
+_PARTS = (growth, flags, diagnosis, worth, effect, links)
+_METRICS = (*(metric for part in _PARTS for metric in part.METRICS), *(rule.code for rule in RULES))
 
 
-def memory(study: Study, **options: Unpack[CommonOptions]) -> Result:
-    """How each bank grew, which memories break a rule, and the pass rate when each was retrieved.
-
-    >>> import polars as pl
-    >>> import tracekit
-    >>> bank = pl.DataFrame({"memory_id": ["a", "b"], "text": ["Check the units.", "The answer is 4,217."]})
-    >>> tracekit.memory(tracekit.load(bank)).findings.filter(code="task_specific")["subject"].to_list()
-    ['b']
-    """
+def memory(study: Any, **options: Any) -> Any:
     return run([ANALYSIS], study, options)
 
 
-def _analyse(suite: Suite, out: Output) -> None:
-    if not has_bank(suite):
+def _analyse(suite: Suite, out: Output, fix: Mapping[str, str] | None = None, **options: Any) -> None:
+    settings = Settings.parse(**options)
+    if has_bank(suite):
+        context = Context.of(suite, settings)
+        for arm in suite.whole.arms:
+            if arm not in context.arms and arm not in suite.whole.baseline_arms and suite.by is None:
+                out.skip(_METRICS, NEEDS_MEMORIES, arm=arm)
+        for part in _PARTS:
+            part.write(context, out)
+    else:
         out.skip(_METRICS, NEEDS_MEMORIES)
-        return
-    context = Context.of(suite)
-    for arm in suite.whole.arms:
-        if arm not in context.arms and arm not in suite.whole.baseline_arms and suite.by is None:
-            out.skip(_METRICS, NEEDS_MEMORIES, arm=arm)
-    for part in _PARTS:
-        part.write(context, out)
+    gap.write(suite, out, fix)
 
 
 ANALYSIS = Analysis(
     "memory",
     _analyse,
-    codes={**{rule.code: ("rule_share",) for rule in RULES}, "unknown_memory": links.METRICS},
+    codes={
+        **{rule.code: ("rule_share", rule.code) for rule in RULES},
+        "underspecified": ("rule_share",),
+        "fix_measured": (gap.METRIC,),
+        "inseparable": effect.METRICS,
+        "unknown_memory": links.METRICS,
+    },
+    options=("environment", "rule", "silence", "embedding", "fix"),
 )

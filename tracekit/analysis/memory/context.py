@@ -10,6 +10,8 @@ import polars as pl
 from tracekit.analysis.common.bank import Bank, bank
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.memory import text
+from tracekit.analysis.memory.environment import Environment
+from tracekit.analysis.memory.settings import Settings
 
 NEEDS_MEMORIES = "memory rows (`memory_id` and `text`), or `retrieved` on each episode"
 
@@ -19,19 +21,24 @@ class Context:
     """One suite or slice. Rules always see the whole suite: a memory is the same in every slice."""
 
     suite: Suite
+    settings: Settings
     # Each rule's flags, by code, once it has run.
     flagged: dict[str, pl.DataFrame] = field(default_factory=dict)
+    # By code, for each memory: whether it is flagged. Null where the rule cannot check it.
+    verdicts: dict[str, pl.Series] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, suite: Suite) -> Context:
-        """The context that is kept with this suite."""
-        kept: Context = vars(suite).setdefault("memory_context", cls(suite))
+    def of(cls, suite: Suite, settings: Settings | None = None) -> Context:
+        """The context that is kept with this suite. The first call settles its settings."""
+        if "memory_context" not in vars(suite):
+            vars(suite)["memory_context"] = cls(suite, settings or Settings.parse())
+        kept: Context = vars(suite)["memory_context"]
         return kept
 
     @property
     def whole(self) -> Context:
         """The context of the suite that this is a slice of, or itself."""
-        return Context.of(self.suite.whole)
+        return Context.of(self.suite.whole, self.settings)
 
     @property
     def bank(self) -> Bank:
@@ -61,6 +68,11 @@ class Context:
     def words(self) -> pl.Series:
         """The list of words of each row of `written`."""
         return self.written.select(text.words(pl.col("text"))).to_series()
+
+    @cached_property
+    def environment(self) -> Environment:
+        """What the agent can do."""
+        return self.settings.environment.completed(self.suite)
 
     def named(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A frame that has `run_index`, with its run's `arm`, `order` and `run`."""

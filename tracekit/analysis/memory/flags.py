@@ -1,66 +1,107 @@
-"""Runs the rules: a finding for each memory at fault, and each rule's share of an arm's memories."""
+"""Runs the rules: a finding for each memory at fault, and each rule's share of memories and retrievals."""
 
-import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.output import Output
+from tracekit.analysis.memory import shares
 from tracekit.analysis.memory.context import Context
-from tracekit.analysis.memory.rules import RULES
 from tracekit.analysis.memory.rules.rule import Rule
-from tracekit.stats import ratio
 
-METRICS = ("rule_share",)
+METRICS = ("rule_share", "rule_exposure")
 
-_METHOD = "flagged share of the memories checked; Korn-Graubard interval over runs and source tasks"
+_METHODS = {
+    "rule_share": "flagged share of the memories checked; Korn-Graubard interval over runs and source tasks",
+    "rule_exposure": "flagged share of the retrievals checked; Korn-Graubard interval over runs and tasks",
+}
 _NEEDS_SOURCE = "`source_task` on memory rows, to tell which slice a memory belongs to"
+_NEEDS_RETRIEVALS = "`retrieved` on each episode, with the ids of memories that a rule can check"
 
 
 def flags(context: Context, rule: Rule) -> pl.DataFrame:
     """A rule's `memory`, `evidence` and `related` over the whole suite. The rule runs once."""
     whole = context.whole
     if rule.code not in whole.flagged:
+        checked = rule.checks(whole)
         empty = pl.DataFrame(schema={"memory": pl.Int64, "evidence": pl.String, "related": pl.String})
-        found = empty if rule.checks(whole).is_empty() else rule.find(whole)
+        found = empty if checked.is_empty() else rule.find(whole)
         whole.flagged[rule.code] = pl.concat([empty, found], how="diagonal_relaxed")
+        # The whole suite's memories are numbered by their row.
+        unchecked = pl.repeat(None, whole.bank.memories.height, dtype=pl.Boolean, eager=True)
+        whole.verdicts[rule.code] = unchecked.scatter(checked.sort(), False).scatter(
+            found["memory"].sort(), True
+        )
     return whole.flagged[rule.code]
 
 
+def at_fault(context: Context, rule: Rule, *, retrieved: bool = False) -> pl.Expr:
+    """For rows of memories, or of retrievals: whether the rule flags it. Null where it cannot check."""
+    flags(context, rule)
+    if retrieved and rule.as_retrieved is not None:
+        return rule.as_retrieved
+    return pl.lit(context.whole.verdicts[rule.code]).gather(pl.col("memory"))
+
+
+def of_arm(context: Context, arm: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """An arm's memories, and its retrievals of memories that had been written."""
+    columns = ("memory", "trusted", "wrong", "source_weight")
+    memories = context.bank.memories.lazy().filter(arm=arm).select(*columns, "run_index", "source", "born")
+    retrievals = context.bank.retrievals.lazy().filter(pl.col("link").is_in(["known", "deleted"]), arm=arm)
+    return memories.collect(), retrievals.select(*columns, "episode").collect()
+
+
 def write(context: Context, out: Output) -> None:
-    """Findings are written for the whole suite alone; shares for its slices too."""
-    for rule in RULES:
-        checkable = pl.col("memory").is_in(rule.checks(context.whole).implode())
-        checked = context.bank.memories.filter(checkable).join(
-            flags(context, rule), on="memory", how="left", maintain_order="left"
+    """Findings and curves are written for the whole suite alone; shares for its slices too."""
+    for code in context.settings.silence:
+        out.skip(code, f"a call without --silence {code}")
+    for arm in context.arms:
+        memories, retrievals = of_arm(context, arm)
+        written = [_shares(context, out, rule, arm, memories, retrievals) for rule in context.settings.rules]
+        if written and not any("rule_share" in metrics for metrics in written):
+            out.skip(
+                "rule_share", _NEEDS_SOURCE if context.suite.by else "memory rows with a `text`", arm=arm
+            )
+        if written and not any("rule_exposure" in metrics for metrics in written):
+            out.skip("rule_exposure", _NEEDS_RETRIEVALS, arm=arm)
+    if context.suite.by is None:
+        for rule in context.settings.rules:
+            _findings(context, out, rule)
+
+
+def _shares(
+    context: Context, out: Output, rule: Rule, arm: str, memories: pl.DataFrame, retrievals: pl.DataFrame
+) -> list[str]:
+    """Returns the metrics that could be written."""
+    tallies = {}
+    verdicts = at_fault(context, rule)
+    if context.whole.verdicts[rule.code].count():
+        as_retrieved = at_fault(context, rule, retrieved=True)
+        found = (
+            shares.of_memories(context, memories, verdicts, rule.needs_truth),
+            shares.of_retrievals(context, retrievals, as_retrieved, rule.needs_truth),
         )
-        with_text = set(context.whole.bank.memories.filter(checkable)["arm"].unique())
-        for arm in context.arms:
-            if (mine := checked.filter(arm=arm)).height:
-                _share(out, rule, arm, mine)
-            else:
-                out.skip(METRICS, _NEEDS_SOURCE if arm in with_text else rule.needs, arm=arm)
-        if context.suite.by is None:
-            _findings(context, out, rule, checked.drop_nulls("evidence"))
+        tallies = {metric: tally for metric, tally in zip(METRICS, found, strict=True) if tally}
+    for metric, tally in tallies.items():
+        size = int(tally.checked.sum())
+        out.estimate(metric, tally.share, n=size, method=_METHODS[metric], arm=arm, subject=rule.code)
+        if context.suite.by is None and tally.flagged.any():
+            about = {"arm": pl.lit(arm), "code": pl.lit(rule.code), "metric": pl.lit(metric)}
+            out.table("memory_rule_curve", tally.curve().with_columns(**about, hint=rule.hint))
+    if stock := tallies.get("rule_share"):
+        counts = {"flagged": int(stock.flagged.sum()), "checked": len(stock.sample)}
+        row = {"arm": arm, "code": rule.code, "fault": rule.fault, "hint": rule.hint}
+        out.table("memory_rules", pl.DataFrame([row | counts]))
+    elif context.suite.by is None:
+        out.skip(rule.code, rule.needs, arm=arm)
+    return list(tallies)
 
 
-def _share(out: Output, rule: Rule, arm: str, checked: pl.DataFrame) -> None:
-    # Memories of one task tend to share their faults. One with no source stands alone in its run.
-    task = pl.col("source_task").rank("dense").cast(pl.Int64)
-    alone = task.max().fill_null(0) + pl.col("source_task").is_null().cum_sum().over("run_index")
-    units = checked.select(task.fill_null(alone)).to_series().to_numpy()
-    sample = ratio.Sample(np.ones(checked.height), checked["run_index"].to_numpy(), units, units)
-    share = ratio.share(checked["evidence"].is_not_null().cast(pl.Float64).to_numpy(), sample)
-    out.estimate("rule_share", share, n=checked.height, method=_METHOD, arm=arm, subject=rule.code)
-    counts = {"flagged": checked["evidence"].count(), "checked": checked.height}
-    about = {"arm": arm, "code": rule.code, "fault": rule.fault, "hint": rule.hint}
-    out.table("memory_rules", pl.DataFrame([about | counts]))
-
-
-def _findings(context: Context, out: Output, rule: Rule, flagged: pl.DataFrame) -> None:
+def _findings(context: Context, out: Output, rule: Rule) -> None:
+    memories = context.bank.memories.select("memory", "run_index", "memory_id", "retrievals")
     # A report shows the first few, so the most retrieved come first.
     rows = (
-        context.named(flagged)
+        context.named(flags(context, rule).join(memories, on="memory"))
         .sort("arm", -pl.col("retrievals"), "memory")
-        .with_columns(code=pl.lit(rule.code))
+        .with_columns(code=pl.lit(rule.code), hint=rule.hint)
     )
     order = (
         pl.lit("") if context.suite.runs.select("arm", "run").is_unique().all() else ", " + pl.col("order")
@@ -69,8 +110,9 @@ def _findings(context: Context, out: Output, rule: Rule, flagged: pl.DataFrame) 
         'Memory "{}" of "{}" (run {}{}) {}', "memory_id", "arm", "run", order.fill_null(""), "evidence"
     )
     level = pl.lit("info" if rule.hint else "warning")
-    out.findings(
-        rows.select("code", "arm", "order", "run", subject="memory_id", level=level, message=message)
-    )
-    listed = ("arm", "order", "run", "memory_id", "code", "retrievals", "related", "evidence")
+    if rows.height:
+        out.findings(
+            rows.select("code", "arm", "order", "run", subject="memory_id", level=level, message=message)
+        )
+    listed = ("arm", "order", "run", "memory_id", "code", "hint", "retrievals", "related", "evidence")
     out.table("memory_flags", rows.select(listed))

@@ -14,6 +14,12 @@ NUMBER = r"[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?"
 # Scripts that are written without spaces count a character as a word.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{_UNSPACED}]|{NUMBER}{EDGE}|[\w--[{_UNSPACED}]]+(?:'t)?|!=|[<>]=?"
+OPPOSITES = (
+    *(("before", "after"), ("first", "last"), ("ascending", "descending"), ("true", "false")),
+    *(("include", "exclude"), ("enable", "disable"), ("min", "max"), ("more", "less"), ("<", ">")),
+    *(("with", "without"), ("increase", "decrease"), ("trust", "distrust"), ("reliable", "unreliable")),
+    *(("required", "optional"), ("safe", "unsafe"), ("inclusive", "exclusive")),
+)
 
 
 def words(text: pl.Expr) -> pl.Expr:

@@ -8,7 +8,7 @@ import polars as pl
 from tracekit.analysis.memory.context import Context
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
     """One kind of bad memory.
 
@@ -17,6 +17,8 @@ class Rule:
     `fault` completes "Memories that ...". `checks` gives the memories that the rule can judge, which are
     what its share is taken of; where an arm has none, `needs` says what to log.
     A `hint` is too often wrong for the verdict: its findings have the level info.
+    A retrieval counts as exposed if its memory is flagged, unless `as_retrieved` judges the retrieval's own
+    row. A rule that `needs_truth` sees only the labelled sources, so its shares use their weights.
     """
 
     code: str
@@ -25,3 +27,5 @@ class Rule:
     checks: Callable[[Context], pl.Series] = lambda context: context.written["memory"]
     needs: str = "memory rows with a `text`"
     hint: bool = False
+    as_retrieved: pl.Expr | None = None
+    needs_truth: bool = False

@@ -47,6 +47,21 @@ _LESSON = (
     rf"|(?:^|[.;:!\n]\s*|, so )(?:if|when|before|after|use|check|verify|try){EDGE}"
 )
 
+# Any numbered episode, whatever the benchmark calls one: "Hand #12", "For scan 3", "during round 2".
+_EPISODE = (
+    rf"{_ONE_TASK}|[a-z] #[0-9]+"
+    r"|(?:^|, )(?:for|in|on|during|at) (?:the )?(?:[a-z]+ )?[a-z]{3,} [0-9]{1,4}(?:,| of | on | at | [a-z-]+ report)"
+    r"|^(?:scan|hand|game|round|trial|session|case) [0-9]+"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_NO_VALUE = (
+    rf"{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}\S*|[0-9]+-(?:question|task)"
+    rf"|{_ONE_TASK}(?: of [0-9]+)?|#[0-9]+|^\D{{0,30}}[0-9]+(?: of [0-9]+)?|\(?[0-9]\)"
+)
+_PAST = rf"{EDGE}(?:was|were|had|held|won|lost|[a-z]{{3,}}ed){EDGE}"
+_HABIT = rf"{EDGE}(?:tends?|usually|typically|generally|consistently|in general){EDGE}"
+_LEAST_VALUES = 2
+
 
 def _find(context: Context) -> pl.DataFrame:
     text = pl.col("text")
@@ -65,12 +80,16 @@ def _find(context: Context) -> pl.DataFrame:
     stated = context.written.select("memory", text=asserted).select("memory", stated=quote(_STATED))
     # A report of what happened is a fault only if it draws no lesson.
     bare, numbered = ~has(_LESSON), has(_ONE_TASK)
+    # "Because" gives the reason for one move here, not a lesson.
+    story = pl.when(has(_EPISODE), has(_PAST), ~has(f"{_LESSON.replace('|because', '')}|{_HABIT}")).then(text)
+    values = story.str.replace_all(f"(?i){_NO_VALUE}", " ").str.count_matches(rf"{EDGE}{NUMBER}|[♠♥♦♣]")
     evidence = pl.coalesce(
         "states an answer: " + pl.col("stated"),
         pl.format('holds {}, the answer of task "{}": {}', "value", "task", quoted(pl.col("excerpt"))),
         pl.when(bare).then("records values and draws no lesson: " + quote(_REPORTED)),
         pl.when(bare & numbered).then("records one task's result: " + quote(_RESULT)),
         pl.when(bare & numbered & has(_ASKED)).then("retells one task: " + quoted(text, 200)),
+        pl.when(values >= _LEAST_VALUES).then("records one episode's values: " + quoted(text, 200)),
     )
     return (
         context.written.select("memory", "text")

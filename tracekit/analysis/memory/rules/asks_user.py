@@ -1,0 +1,66 @@
+"""A memory that advises asking or waiting for a person, where there is none."""
+
+import polars as pl
+
+from tracekit.analysis.memory import advice
+from tracekit.analysis.memory.context import Context
+from tracekit.analysis.memory.rules.rule import Rule
+from tracekit.analysis.memory.text import EDGE, quoted
+
+_PERSON = (
+    r"(?:users?|humans?|person|someone|somebody|customer|client|requester|operator|owner|admin|administrator"
+    r"|supervisor|manager|maintainer|stakeholders?)"
+)
+_WHO = rf"(?:(?:the|an?|your|their) )?(?:\w+ )??{_PERSON}"
+_REPLY = (
+    r"(?:clarifications?|confirmation|approval|permission|consent|guidance|go-ahead|sign-off|feedback|input"
+    r"|help|assistance|instructions|reply|response|answer|intervention|decision|review)"
+)
+_VERBS = (
+    r"ask(?:ing)?|prompt(?:ing)?|consult(?:ing)?|contact(?:ing)?|wait(?:ing)?|await(?:ing)?|request(?:ing)?"
+    r"|seek(?:ing)?|get(?:ting)?|obtain(?:ing)?|confirm(?:ing)?|check(?:ing)?|clarify(?:ing)?|verify(?:ing)?"
+    r"|escalat(?:e|ing)|paus(?:e|ing)|defer|reach(?:ing)? out"
+)
+_ASKING = "|".join(
+    (
+        rf"(?:ask(?:ing)?|have asked|prompt(?:ing)?|consult(?:ing)?|contact(?:ing)?) {_WHO}{EDGE}",
+        r"(?:ask(?:ing)?|have asked) (?:them )?for (?:\w+ ){0,2}?"
+        r"(?:clarification|confirmation|approval|permission|guidance|help|details|information)",
+        r"(?:ask(?:ing)?|pose) (?:an? )?(?:\w+ )?(?:clarifying|follow-up|clarification) questions?",
+        r"(?:request|seek)(?:ing)? (?:\w+ )?(?:clarification|confirmation|approval|permission|guidance)",
+        rf"(?:(?:double-)?check|confirm|clarify|verify|consult)(?:ing|ed)? (?:[^\s,;:|]+ ){{0,5}}?with {_WHO}{EDGE}",
+        rf"(?:escalat(?:e|ing)|defer|reach(?:ing)? out|hand (?:off|over)) (?:\w+ ){{0,2}}?to {_WHO}{EDGE}",
+        rf"(?:(?:wait(?:ing)?|paus(?:e|ing)|stop) for|await(?:ing)?|request(?:ing)?|seek(?:ing)?|get(?:ting)?"
+        rf"|obtain(?:ing)?|requir(?:e|ing)) (?:{_WHO}(?:'s)? (?:\w+ )?{_REPLY}|(?:\w+ )?{_REPLY} from {_WHO}){EDGE}",
+        rf"(?:wait(?:ing)?|paus(?:e|ing)|hold off) (?:for|until) {_WHO} (?:to |has )?"
+        r"(?:confirm|approve|repl|respond|answer|clarif|decide|provide|agree|say|tell|give|choose)",
+        r"(?:wait(?:ing)? for|await(?:ing)?) (?:\w+ )?(?:clarification|go-ahead|further instructions)",
+        rf"(?:let|have) {_WHO} (?:confirm|approve|decide|choose|clarify)",
+        rf"(?:explicit )?(?:{_PERSON}|the user's) (?:confirmation|approval|permission|consent)\W*$",
+    )
+)
+_PASSIVE = rf"{_PERSON} (?:should|must|needs? to) be (?:asked|consulted)"
+_TOPIC = rf"{_PERSON}|clarif\w+|confirmation|approval|permission"
+# "The user list" is on the screen, and a task may itself be to contact the customer.
+_THING = (
+    rf"{_PERSON}(?:'s)? (?:list|table|id|name|profile|page|panel|account|records?|guide|manual|data|settings"
+    r"|email|address|order|dashboard|menu|reviews|role|interface|api|app)s?"
+)
+_CUE = rf"{EDGE}(?:{_TOPIC}|ask|guidance|go-ahead|further instructions)"
+
+
+def _find(context: Context) -> pl.DataFrame:
+    rows = advice.sentences(context.written, _CUE)
+    if context.environment.has_person or rows.is_empty():
+        return rows.clear().select("memory", evidence="sentence")
+    urged = advice.urged(pl.col("plain"), _VERBS, _TOPIC).str.replace_all(_THING + EDGE, "…")
+    # What a site or a dialog will ask is no advice.
+    urged = urged.str.replace_all(
+        rf"{EDGE}(?:it|site|page|form|dialog|app|system|task)s? (?:will|may|can) \w+", "…"
+    )
+    rows = rows.filter(urged.str.contains(rf"{advice.LEAD}(?:{_ASKING})|{_PASSIVE}"))
+    evidence = "advises asking or waiting for a person: " + quoted(pl.col("sentence"), 200)
+    return advice.first_sentence(rows).select("memory", evidence=evidence)
+
+
+RULE = Rule("asks_user", "advise asking or waiting for a person who is not there", _find, hint=True)

@@ -1,0 +1,37 @@
+"""A memory that was learned from a "failure" whose output equals the reference but for format."""
+
+import polars as pl
+
+from tracekit.analysis.memory.context import Context
+from tracekit.analysis.memory.formats import same_but_for_format
+from tracekit.analysis.memory.rules.rule import Rule
+from tracekit.analysis.memory.text import quoted
+
+
+def _sourced(context: Context) -> pl.DataFrame:
+    memories = context.bank.memories.select("memory", "source", "source_task", "wrong").drop_nulls()
+    answers = (context.suite.column(name).gather(memories["source"]) for name in ("output", "reference"))
+    return memories.with_columns(answers).drop_nulls()
+
+
+def _find(context: Context) -> pl.DataFrame:
+    # An output that is the reference to the letter failed for something other than its format.
+    failed = _sourced(context).filter("wrong", pl.col("output") != pl.col("reference"))
+    evidence = pl.format(
+        'was learned from a "failure" on task "{}" whose output, {}, equals the reference, {}, but for format.',
+        "source_task",
+        quoted(pl.col("output"), 80),
+        quoted(pl.col("reference"), 80),
+    )
+    same = same_but_for_format(failed["output"], failed["reference"])
+    return failed.filter(same).select("memory", evidence=evidence)
+
+
+RULE = Rule(
+    "evaluator_mismatch",
+    'come from a "failure" that was right but for its format',
+    _find,
+    checks=lambda context: _sourced(context)["memory"],
+    needs="`source_task` on memory rows, and `truth`, `output` and `reference` on those episodes",
+    needs_truth=True,
+)

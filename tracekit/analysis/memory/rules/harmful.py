@@ -1,0 +1,12 @@
+"""A memory that lowers the outcome of the episodes that retrieve it."""
+
+from tracekit.analysis.memory import effect
+from tracekit.analysis.memory.rules.rule import Rule
+
+RULE = Rule(
+    "harmful",
+    "lower the outcome of the episodes that retrieve them",
+    effect.harmful,
+    checks=effect.tested,
+    needs=effect.NEEDS,
+)
