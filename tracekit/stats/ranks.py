@@ -1,4 +1,4 @@
-"""Spearman's correlation, with its interval and test."""
+"""Correlations, with their intervals and tests: Spearman's, and Pearson's within groups."""
 
 import math
 from dataclasses import replace
@@ -50,6 +50,28 @@ def survey_spearman(x: Floats, y: Floats, weights: Floats, units: Ints) -> Estim
     se = math.sqrt((count - 1) * float(_z(without, x.size).var()))
     # The jackknife finds next to no error in a near-perfect correlation, however few its pairs.
     return _fisher(value, max(se, 1 / math.sqrt(x.size - 3)), count - 1, x.size)
+
+
+def within_groups(x: Floats, y: Floats, groups: Ints) -> Estimate | None:
+    """Pearson's correlation about the means of groups numbered from 0. None if x or y does not vary.
+
+    It needs three pairs more than there are groups.
+
+    >>> round(within_groups(np.arange(5.0), np.array([1.0, 3, 2, 5, 4]), np.zeros(5, dtype=int)).value, 6)
+    0.8
+    """
+    sizes = np.bincount(groups)
+    rounding = (1e-10 * max(float(np.abs(x).max()), float(np.abs(y).max()))) ** 2
+    x, y = (part - (np.bincount(groups, part) / sizes)[groups] for part in (x, y))
+    if min(x @ x, y @ y) <= rounding:
+        return None
+    value, df = float(np.clip(x @ y / math.sqrt((x @ x) * (y @ y)), -1, 1)), x.size - sizes.size - 1
+    # A few coarse scores can fall on a line by luck, which is no proof that all would.
+    most = math.sqrt(1 - 0.1 / df**2)
+    tempered = min(abs(value), most)
+    z = Estimate.from_se(math.copysign(math.atanh(tempered), value), 1 / math.sqrt(df - 1))
+    p = float(special.betainc(df / 2, 0.5, 1 - tempered**2))
+    return Estimate(value, min(math.tanh(z.low), value), max(math.tanh(z.high), value), p)
 
 
 def _pearson(sums: Floats) -> Floats:

@@ -5,36 +5,66 @@ from typing import Unpack
 from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.runner import Analysis, run
+from tracekit.analysis.common.scores import last_attempt, scores
 from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.order.advantage import default_advantage
+from tracekit.analysis.order.clumping import clumping
 from tracekit.analysis.order.curriculum import curriculum
+from tracekit.analysis.order.layout import describe
+from tracekit.analysis.order.luck import early_luck
+from tracekit.analysis.order.outcomes import outcome_map
+from tracekit.analysis.order.prerequisite import prerequisite
+from tracekit.analysis.order.runs import agents, run_scores
+from tracekit.analysis.order.sequences import sequences
 from tracekit.analysis.order.share import order_share
 from tracekit.core.result import Result
 from tracekit.store.study import Study
 
 
 def _analyse(suite: Suite, out: Output) -> None:
-    order_share(suite, out)
-    curriculum(suite, out)
+    tables = {arm: scores(suite, arm) for arm in suite.arms}
+    arms = {arm: run_scores(arm, table) for arm, table in tables.items()}
+    orders = sequences(suite)
+    order_share(suite, out, arms)
+    default_advantage(suite, out, tables, arms)
+    curriculum(suite, out, orders)
+    for arm in agents(suite):
+        # A retry comes after other tasks too, so only a first attempt has a place in the order.
+        first = scores(suite, arm, attempt=0) if last_attempt(suite, arm) else tables[arm]
+        first = first if first.tasks.size else tables[arm]
+        prerequisite(suite, out, arm, first)
+        early_luck(suite, out, arm, first)
+    # These describe the whole stream, of which a slice has only scattered parts.
+    if suite.by is None:
+        clumping(suite, out, orders)
+        describe(suite, out, arms)
+        outcome_map(suite, out, tables)
 
 
 ANALYSIS = Analysis(
     "order",
     _analyse,
     codes={
-        "order_sensitive": ("order_share",),
-        "order_confounded": ("order_share",),
+        "order_design": (),
+        **dict.fromkeys(("order_sensitive", "order_confounded"), ("order_share",)),
+        **dict.fromkeys(
+            ("default_order_differs", "order_control_missing", "order_moves_baseline"), ("default_advantage",)
+        ),
         "hidden_curriculum": ("curriculum",),
+        "related_tasks_together": ("clumping",),
+        "prerequisite": ("prerequisite",),
+        "early_luck": ("early_luck",),
     },
 )
 
 
 def order(study: Study, **options: Unpack[CommonOptions]) -> Result:
-    """How much of the spread between runs is due to task order, and whether an order hides a curriculum.
+    """Whether scores depend on task order, and why: a curriculum, related tasks, prerequisites or luck.
 
     >>> import tracekit
     >>> logs = tracekit.simulate(orders=3, order_effect=0.2, curriculum=0.8)
     >>> result = tracekit.order(tracekit.load(logs.episodes))
-    >>> sorted(set(result.findings["code"]))
-    ['hidden_curriculum', 'order_sensitive']
+    >>> sorted(set(result.findings.filter(level="warning")["code"]))
+    ['default_order_differs', 'hidden_curriculum', 'order_sensitive']
     """
     return run([ANALYSIS], study, options)

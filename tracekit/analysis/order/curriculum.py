@@ -6,7 +6,7 @@ import polars as pl
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.order.ease import Ease, EaseGauge
-from tracekit.analysis.order.sequences import ROW_ORDER, Sequence, sequences
+from tracekit.analysis.order.sequences import NEEDS_POSITION, ROW_ORDER, Sequence
 from tracekit.core import wording
 from tracekit.stats import ratio
 from tracekit.stats.contrast import Term, contrast
@@ -18,11 +18,11 @@ _WINDOWS = 10
 _WINDOW_TASKS = 8
 
 
-def curriculum(suite: Suite, out: Output) -> None:
+def curriculum(suite: Suite, out: Output, orders: list[Sequence]) -> None:
     """Correlate position with ease in each order."""
-    orders, gauge = sequences(suite), EaseGauge(suite)
+    gauge = EaseGauge(suite)
     if not orders:
-        out.skip("curriculum", "a `position` for each episode (--map position=COLUMN)")
+        out.skip("curriculum", NEEDS_POSITION)
     unmet: dict[str, list[str]] = {}
     for order in orders:
         if needs := _one_order(suite, out, order, gauge):

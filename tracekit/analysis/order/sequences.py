@@ -10,6 +10,7 @@ from tracekit.stats import twoway
 from tracekit.stats.estimate import Floats, Ints
 from tracekit.stats.ranks import midranks
 
+NEEDS_POSITION = "a `position` for each episode (--map position=COLUMN)"
 ROW_ORDER = "Positions are the order of the rows in the logs, which may not be the order in which tasks ran."
 
 # Tasks that run in parallel swap places with their neighbours; a different shuffle falls far below this.
@@ -51,6 +52,11 @@ def order_labels(suite: Suite) -> NDArray[np.object_]:
 def derived_from_rows(suite: Suite, runs: Ints) -> bool:
     """Whether any of these runs owes the name of its order to the order of its rows."""
     return bool((_from_rows(suite) & ~suite.runs["order_logged"].to_numpy())[runs].any())
+
+
+def placed_by_rows(suite: Suite, runs: Ints) -> bool:
+    """Whether any of these runs owes its positions to the order of its rows."""
+    return bool(_from_rows(suite)[runs].any())
 
 
 def _from_rows(suite: Suite) -> NDArray[np.bool_]:

@@ -1,52 +1,28 @@
 """`order_share`: how much of the spread between runs is due to the order of the tasks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.output import Output
-from tracekit.analysis.common.scores import scores
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.order.sequences import ROW_ORDER, derived_from_rows
+from tracekit.analysis.order.runs import RunScores, row_order_caveat
+from tracekit.analysis.order.sequences import derived_from_rows
 from tracekit.core import wording
-from tracekit.stats import twoway
 from tracekit.stats.components import Anova, anova
-from tracekit.stats.estimate import ALPHA, Floats, Ints
 
-_TRUTH = "a truth for each episode (--map truth=COLUMN)"
-_NAMES = "an `order` or a `position` for each episode (--map position=COLUMN)"
 _ORDERS = "runs in two or more task orders, with two or more runs in each"
 _REPEATS = "two or more runs in the same order, to tell order from chance"
-_SHARED = "runs that share tasks, to tell order from the choice of tasks"
 _SPREAD = "runs whose scores differ"
 
 
-@dataclass(frozen=True)
-class RunScores:
-    """An arm's runs that have an order. `noise` is the variance that single episodes give a score."""
-
-    arm: str
-    runs: Ints
-    orders: tuple[str, ...]
-    values: Floats
-    noise: float
-
-    @property
-    def order_means(self) -> dict[str, float]:
-        """The mean score in each order."""
-        names, order = np.unique(self.orders, return_inverse=True)
-        means = np.bincount(order, self.values) / np.bincount(order)
-        return dict(zip(names.tolist(), means.tolist(), strict=True))
-
-
-def order_share(suite: Suite, out: Output) -> None:
+def order_share(suite: Suite, out: Output, arms: Mapping[str, RunScores | str]) -> None:
     """Test each arm whose orders have repeats, then all the arms that share orders together."""
     needs: dict[str, str] = {}
     shuffled: list[RunScores] = []
-    for arm in suite.arms:
-        found = run_scores(suite, arm)
+    for arm, found in arms.items():
         if isinstance(found, str):
             needs[arm] = found
             continue
@@ -64,35 +40,13 @@ def order_share(suite: Suite, out: Output) -> None:
         else:
             needs[one.arm] = _REPEATS if len(set(one.orders)) == len(one.orders) else _SPREAD
 
-    sharing = [one for one in shuffled if any(_share_orders(one, other) for other in shuffled)]
+    sharing = [one for one in shuffled if any(one.shares_orders(other) for other in shuffled)]
     if sharing and (fit := _fit(sharing)):
         _write_together(suite, out, sharing, fit, tests)
     for one in shuffled:
         if needs.get(one.arm) == _REPEATS and not any(one is other for other in sharing):
             _write_confounded(suite, out, one)
     _write_skipped(suite, out, needs)
-
-
-def run_scores(suite: Suite, arm: str) -> RunScores | str:
-    """Each run's score, allowing for the ease of the tasks that it lacks; or what the logs need for that."""
-    table = scores(suite, arm)
-    if not table.values.size:
-        return _TRUTH
-    table = table.of_runs(np.array([order is not None for order in table.orders])).scored()
-    if not table.values.size:
-        return _NAMES
-    fit = twoway.fit(table.values)
-    if fit.row_df < len(table.runs) - 1:
-        return _SHARED
-    level = twoway.column_means(table.values - fit.row_effects[:, None]).mean()
-    tasks = table.tasks.size
-    step = float(np.nanmax(table.values) - np.nanmin(table.values)) / tasks
-    noise = max(fit.residual_ss / max(fit.residual_df, 1) / tasks, step**2 / 12)
-    return RunScores(arm, table.runs, tuple(map(str, table.orders)), level + fit.row_effects, noise)
-
-
-def _share_orders(one: RunScores, other: RunScores) -> bool:
-    return one is not other and len(set(one.orders) & set(other.orders)) > 1
 
 
 def _fit(arms: Sequence[RunScores]) -> Anova | None:
@@ -112,10 +66,6 @@ def _method(suite: Suite, kind: str, fit: Anova, arms: Sequence[RunScores]) -> s
     return f"{kind}, F({fit.df}, {fit.residual_df}) = {fit.f:.2f}{source}"
 
 
-def _caveat(suite: Suite, arms: Sequence[RunScores]) -> str:
-    return f" {ROW_ORDER}" if any(derived_from_rows(suite, one.runs) for one in arms) else ""
-
-
 def _write_arm(suite: Suite, out: Output, one: RunScores, fit: Anova) -> None:
     share = fit.share()
     method = _method(suite, "one-way analysis of run scores", fit, [one])
@@ -128,7 +78,8 @@ def _write_arm(suite: Suite, out: Output, one: RunScores, fit: Anova) -> None:
         "warning",
         lambda: (
             f'The score of "{one.arm}" depends on task order: {high}{wording.unit(points)} in "{best}", '
-            f'{low} in "{worst}" (adjusted {wording.p_value(written.p_adjusted)}).{_caveat(suite, [one])}'
+            f'{low} in "{worst}" (adjusted {wording.p_value(written.p_adjusted)}).'
+            + row_order_caveat(suite, one)
         ),
         evidence=written,
         arm=one.arm,
@@ -140,26 +91,29 @@ def _write_together(suite: Suite, out: Output, arms: Sequence[RunScores], fit: A
     method = _method(suite, f"two-way analysis of run scores by order and {len(arms)} arms", fit, arms)
     written = out.estimate("order_share", share, n=sum(one.values.size for one in arms), method=method)
 
-    def conclude() -> None:
-        # This is a second look at runs that the arms' own tests have seen, so it pays for those too.
-        if written.p_adjusted * (1 + tests) < ALPHA:
-            out.finding(
-                "order_sensitive",
-                "warning",
-                f"Scores depend on task order: across {len(arms)} arms it explains "
-                f"{wording.percent(share.value)} of the variance between runs "
-                f"({wording.p_value(written.p_adjusted)}).{_caveat(suite, arms)}",
-            )
+    def pay_for_second_look() -> None:
+        # The arms' own tests have seen these runs already.
+        written.cells["p_adjusted"] = min(1.0, written.p_adjusted * (1 + tests))
 
-    out.once_corrected(conclude)
+    out.once_corrected(pay_for_second_look)
+    out.finding(
+        "order_sensitive",
+        "warning",
+        lambda: (
+            f"Scores depend on task order: across {len(arms)} arms it explains "
+            f"{wording.percent(share.value)} of the variance between runs "
+            f"(adjusted {wording.p_value(written.p_adjusted)}).{row_order_caveat(suite, *arms)}"
+        ),
+        evidence=written,
+    )
 
 
 def _write_confounded(suite: Suite, out: Output, one: RunScores) -> None:
     # The design is the same in every slice.
     if suite.by is None:
         message = (
-            f'"{one.arm}" ran once in each of {len(one.orders)} orders, so the effect of order cannot be '
-            f"told from chance. Repeat an order.{_caveat(suite, [one])}"
+            f'"{one.arm}" ran once in each of {len(one.orders)} orders, so the spread of its runs cannot be '
+            f"split into order and chance. Repeat an order.{row_order_caveat(suite, one)}"
         )
         out.finding("order_confounded", "warning", message, arm=one.arm)
 

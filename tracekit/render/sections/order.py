@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_TICKS = 12
+_MOST_BLOCKS = 24
 
 
 def _dependence(view: View) -> str:
-    shares, found = view.rows("order_share"), view.found("order_sensitive")
-    arms = [label(arm) for arm in found["arm"].drop_nulls()]
+    shares, found = view.rows("order_share"), view.found("order_sensitive", "default_order_differs")
+    arms = [label(arm) for arm in found["arm"].drop_nulls().unique().sort()]
     if len(arms) > 1:
         return f"The scores of {names(arms, 3)} depend on task order"
     if arms:
@@ -56,7 +57,9 @@ def _lead(view: View) -> str:
     said = _dependence(view)
     sensitive = shares.join(view.found("order_sensitive"), on="arm", how="semi", nulls_equal=True)
     of_arms = sensitive.drop_nulls("arm")
-    quoted = next((rows for rows in (of_arms, sensitive, shares) if rows.height), shares)
+    quoted = next((rows for rows in (of_arms, sensitive) if rows.height), shares)
+    # An effect that only the default order's test shows is not to be backed by this one's figures.
+    quoted = quoted.clear() if view.found("default_order_differs").height and of_arms.is_empty() else quoted
     if quoted.height == 1 and (row := quoted.row(0, named=True))["p_adjusted"] is not None:
         said += (
             f": order explains an estimated {percent(row['value'])} of the variance between runs (95% CI "
@@ -66,6 +69,14 @@ def _lead(view: View) -> str:
 
 
 def _verdict(view: View) -> list[Line]:
+    """The default order's line says more than `order_sensitive` does of the same arms."""
+    told = set(view.found("default_order_differs")["arm"])
+    sensitive = view.findings.filter(code="order_sensitive")["arm"]
+    repeated = bool(told) and set(sensitive.drop_nulls()) <= told
+    return [*_curricula_line(view), *([Line("order_sensitive", "warning", "")] if repeated else [])]
+
+
+def _curricula_line(view: View) -> list[Line]:
     """Several curricula in one line. One alone, or any with a caveat, keeps its own words."""
     found = view.found("hidden_curriculum")
     rows = view.rows("curriculum", order=...).join(found, on="order", how="semi")
@@ -145,6 +156,83 @@ def _draw_shares(view: View, ax: Axes) -> str:
     return f"An effect of order is shown in {len(found)} of {tested}"
 
 
+def _draw_advantages(view: View, ax: Axes) -> str:
+    found = view.found("default_order_differs", "order_moves_baseline")["arm"].to_list()
+    rows = view.rows("default_advantage").sort(~pl.col("arm").is_in(found), "arm")
+    net = pl.when(pl.col("baseline").is_null()).then(pl.lit("")).otherwise(pl.lit(", less its baseline"))
+    figures.forest(
+        view,
+        ax,
+        rows.with_columns(name=pl.col("arm") + net),
+        names="name",
+        xlabel=view.axis("Default order minus the shuffles"),
+        scale=view.scale,
+        filled=[arm in found for arm in rows["arm"]],
+    )
+    if not found:
+        return "The default order is not shown to differ from its shuffles"
+    signs = set(rows.head(len(found))["value"].sign())
+    verb = "helps" if signs == {1} else "hurts" if signs == {-1} else "matters to"
+    return f"The default order {verb} {names(map(label, found), 3)}"
+
+
+def _map_rows(view: View) -> pl.DataFrame:
+    return view.table("order_outcomes").select("row", "arm", "order").unique().sort("row")
+
+
+def _draw_map(view: View, ax: Axes) -> str:
+    cells, runs = view.table("order_outcomes"), _map_rows(view)
+    row, column = (np.unique(cells[name].to_numpy(), return_inverse=True)[1] for name in ("row", "rank"))
+    grid = np.full((runs.height, int(column.max()) + 1), np.nan)
+    grid[row, column] = cells["value"].to_numpy() * view.scale
+    tasks = int((cells["rank"] + cells["tasks"]).to_numpy().max())
+    ax.set_facecolor("#F0C9A0")
+    ax.grid(visible=False)
+    low, high = (0, 100) if view.points else (np.nanmin(grid), np.nanmax(grid))
+    image = ax.imshow(
+        grid,
+        cmap="Blues",
+        vmin=low - 0.08 * (high - low),
+        vmax=high,
+        aspect="auto",
+        interpolation="none",
+        extent=(0, tasks, runs.height - 0.5, -0.5),
+    )
+    # Orders are named only where each has runs enough to make room for its name.
+    by_order = runs.select("arm", "order").n_unique() <= min(runs.height / 2, _MOST_BLOCKS)
+    keys = ["arm", "order"] if by_order else ["arm"]
+    blocks = runs.with_row_index("y").group_by(keys, maintain_order=True).agg(top=pl.min("y"), runs=pl.len())
+    ticks = []
+    for block in blocks.iter_rows(named=True):
+        ax.axhline(block["top"] - 0.5, color="white", linewidth=2.5)
+        name = ", ".join(label(block[key], 44 // len(keys)) for key in keys if block[key] is not None)
+        ticks.append((block["top"] + (block["runs"] - 1) / 2, name))
+    ax.set_yticks([y for y, _ in ticks], [name for _, name in ticks], size=8)
+    ax.tick_params(axis="y", length=0)
+    ax.set_xlabel("Tasks, from the highest mean score to the lowest")
+    bar = ax.figure.colorbar(image, ax=ax, label=view.axis("Score"), fraction=0.03, pad=0.015)
+    if high > low:
+        bar.ax.set_ylim(low, high)
+    total, width = int(view.table("arms")["runs"].sum()), int(cells["tasks"].to_numpy().max())
+    remarks = [f"{runs.height:,} of {total:,} runs"] if total > runs.height else []
+    remarks += [f"each column is the mean of {width:,} tasks"] if width > 1 else []
+    figures.note(ax, "; ".join(remarks))
+    if width > 1:
+        return f"The outcomes of {count(runs.height, 'run')} on {count(tasks, 'task')}"
+    split = int((np.nanmax(grid, axis=0) > np.nanmin(grid, axis=0)).sum())
+    return f"The {runs.height:,} runs disagree on {split:,} of {count(tasks, 'task')}"
+
+
+def _map_height(view: View) -> float:
+    runs = _map_rows(view)
+    per_run = 0.125 if runs["arm"].n_unique() > _MOST_BLOCKS / 3 else min(0.2, 4 / runs.height)
+    return max(2.4, 1.2 + per_run * runs.height)
+
+
+def _has_map(view: View) -> bool:
+    return not view.table("order_outcomes").is_empty()
+
+
 SECTION = Section(
     analysis="order",
     title="Order",
@@ -168,6 +256,20 @@ SECTION = Section(
             "several orders.",
         ),
         Chart(
+            "default_advantage",
+            _draw_advantages,
+            when=lambda view: not view.rows("default_advantage").is_empty(),
+            height=lambda view: figures.rows_height(view.rows("default_advantage").height),
+            caption="Lines are 95% intervals; a filled dot is a finding.",
+        ),
+        Chart(
+            "order_outcomes",
+            _draw_map,
+            when=_has_map,
+            height=_map_height,
+            caption="Each row is a run and each column a task. Orange is an episode with no truth.",
+        ),
+        Chart(
             "order_share",
             _draw_shares,
             when=lambda view: view.rows("order_share").height > 1,
@@ -178,17 +280,29 @@ SECTION = Section(
     ),
     metrics={
         "order_share": Metric("Variance due to order", "share"),
+        "default_advantage": Metric("Default order's advantage", "difference"),
+        "default_advantage_raw": Metric("Advantage before the control", "difference"),
         "curriculum": Metric("Correlation of position with ease", "signed"),
+        "clumping": Metric("Clumping", "signed"),
+        "early_luck": Metric("First quarter with the rest", "signed"),
+        "prerequisite": Metric("Effect of a prerequisite", "difference", "Pair of tasks"),
     },
     method=(
         "The share due to order is a variance component of the runs' scores, tested by an analysis of "
         "variance: one-way for an arm whose orders have repeats, and two-way, with no arm named, for arms "
-        "that share orders. The two-way test raises a finding only if it also survives the number of "
-        "one-way tests beside it.",
+        "that share orders. The two-way test's adjusted p also pays for the one-way tests beside it.",
+        "The default order's advantage is its score minus the mean of the shuffles', with runs as the units. "
+        "Where the baseline ran both too, its own advantage is taken off, since tasks can change the "
+        "environment for later ones.",
         "A curriculum is Spearman's correlation of position with a task's ease, tested against random "
         "orders; a negative one goes from easy to hard. Ease is the baselines' mean score at their first "
         "attempt. A run that may learn never measures the ease of its own order. Noise in the measured ease "
         "pulls the correlation towards 0. P-values are adjusted for the false discovery rate.",
+        "Clumping is the share of neighbouring tasks that are of one group, rescaled so that 0 is a random "
+        "order and 1 is all of them. Early luck is the correlation over runs of the first quarter with the "
+        "rest, after task difficulty; anything that shifts a whole run raises it too. A prerequisite is a "
+        "task after which another scores higher, wherever in the stream that one falls.",
     ),
     verdict=_verdict,
+    subjects=("pair of tasks", "pairs of tasks"),
 )

@@ -1,0 +1,60 @@
+"""The smallest designs that reach a power."""
+
+from dataclasses import dataclass
+
+from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.plan.request import LEAST_RUNS, LEAST_TASKS, MOST_RUNS, MOST_TASKS
+from tracekit.stats.estimate import ALPHA
+from tracekit.stats.power import Design, Spreads, detectable, least, power
+
+ENDLESS = 10**9
+_LADDER = (3, 5, 10, 20, 50, 200)
+
+
+def comparisons(suite: Suite) -> int:
+    """How many arms share the error rate of a verdict."""
+    return max(sum(suite.baselines.get(arm) in suite.arms for arm in suite.arms), 1)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A gain to detect. With no fixed number of `orders`, each run has an order of its own."""
+
+    spreads: Spreads
+    gain: float
+    target: float = 0.8
+    orders: int | None = None
+    # Holm's correction at its worst: this arm may be the only one of the family with a gain.
+    family: int = 1
+
+    def design(self, tasks: int, runs: int) -> Design:
+        """With the runs rounded up to fill every order equally."""
+        orders = self.orders or runs
+        return Design(tasks, -(-runs // orders) * orders, orders)
+
+    def power(self, design: Design) -> float:
+        """The chance of the verdict `improves`."""
+        return power(self.spreads, design, self.gain, ALPHA / self.family)
+
+    def reaches(self, design: Design) -> bool:
+        """Whether it has the power asked for."""
+        return self.power(design) >= self.target
+
+    def detectable(self, design: Design) -> float:
+        """The smallest gain for which it has the power asked for."""
+        return detectable(self.spreads, design, self.target, ALPHA / self.family)
+
+    def fewest_runs(self, tasks: int) -> Design | None:
+        """On this many tasks."""
+        runs = least(lambda runs: self.reaches(self.design(tasks, runs)), LEAST_RUNS, MOST_RUNS)
+        return None if runs is None else self.design(tasks, runs)
+
+    def fewest_tasks(self, runs: int) -> Design | None:
+        """With this many runs."""
+        tasks = least(lambda tasks: self.reaches(self.design(tasks, runs)), LEAST_TASKS, MOST_TASKS)
+        return None if tasks is None else self.design(tasks, runs)
+
+    def trade_offs(self) -> list[Design]:
+        """The fewest tasks for each of some round numbers of runs."""
+        ladder = sorted({self.design(LEAST_TASKS, runs).runs for runs in _LADDER})
+        return [design for runs in ladder if (design := self.fewest_tasks(runs))]

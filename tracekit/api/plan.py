@@ -1,0 +1,142 @@
+"""`plan`: reads a list of tasks, plans, and writes the file of orders."""
+
+import io
+import os
+import re
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tracekit.analysis.plan import from_pilot, from_spreads
+from tracekit.analysis.plan.orders import check_fields, kept_fields
+from tracekit.analysis.plan.request import OWN_OPTIONS, Request
+from tracekit.core.errors import InputError, UsageError
+from tracekit.core.result import Result
+from tracekit.store.study import Study
+
+_COLUMNS = ("suite", "order", "position", "task")
+_TEXT = rb'"(?:[^"\\]|\\.)*"'
+# The first line of a file of orders. A log has a score too, so it never matches.
+_ORDERS_FILE = re.compile(
+    rb'(suite,order,position,task|\{"suite":%b,"order":%b,"position":0,"task":%b\}|)\r?\n?' % ((_TEXT,) * 3)
+)
+
+
+def plan(
+    study: Study | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    task_list: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Result:
+    """The runs, orders and tasks that a `gain` needs, and their cost; and task orders to run next.
+
+    The spreads come from a pilot `study`, or from `run_sd` and `tasks`. The other options are `power`,
+    `runs`, `orders`, `baseline_run_sd`, `order_sd`, `task_sd`, `episode_sd`, `episode_cost`, `keep_groups`,
+    `keep_stages` and those of every analysis, as on the command line. With `output` (.csv or .jsonl),
+    a `task_list`, a field to keep or no `gain`, the orders are in `tables["plan_orders"]`.
+
+    >>> result = plan(gain=0.05, tasks=400, run_sd=0.03)
+    >>> result.estimates.filter(metric="runs_needed")["value"].item()
+    7.0
+    """
+    own = {name: value for name in OWN_OPTIONS if (value := options.pop(name, None)) is not None}
+    request = Request(**own)
+    if request.gain is None and request.orders is None:
+        raise UsageError("Name the gain to detect, as in --gain 0.03 for 3 points, or a number of --orders.")
+    target = None if output is None else _checked_output(Path(output).expanduser())
+    listed = None if task_list is None else _read_tasks(Path(task_list).expanduser(), request)
+    if listed is not None and request.gain is not None:
+        request = Request(**{"tasks": listed.height} | own)
+    shuffle = bool(target or request.gain is None or listed is not None or kept_fields(request))
+    if study is None:
+        result = from_spreads(request, listed, options, shuffle=shuffle)
+    else:
+        result = from_pilot(study, request, listed, options, shuffle=shuffle)
+    if target is not None:
+        _write(result, target)
+    return result
+
+
+def _read_tasks(path: Path, request: Request) -> pl.DataFrame:
+    """A CSV with a `task` column, or else one id on each line."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix.lower() == ".csv":
+            rows = pl.read_csv(io.StringIO(text), infer_schema=False)
+        else:
+            rows = pl.DataFrame({"task": text.split("\n")})
+    except OSError as error:
+        raise InputError.at(path, f"cannot read it: {error.strerror}", remedy="Check the path.") from None
+    except (UnicodeDecodeError, pl.exceptions.PolarsError) as error:
+        problem = f"not a list of tasks in UTF-8 ({str(error).splitlines()[0]})"
+        raise InputError.at(
+            path, problem, remedy="Give one id a line, or a CSV with a `task` column."
+        ) from None
+    if "task" not in rows.columns:
+        raise InputError.at(path, "there is no `task` column", remedy="Name it so in the first line.")
+    check_fields(request, rows.columns, f"the columns of {path} are")
+    rows = rows.with_columns(pl.all().str.strip_chars().replace("", None))
+    blank = pl.all_horizontal(pl.all().is_null())
+    faults = ~blank & (pl.col("task").is_null() | ~pl.col("task").is_first_distinct())
+    if (bad := rows.select(pl.arg_where(faults)).to_series()).len():
+        task, line = rows["task"][bad[0]], bad[0] + 1 + (path.suffix.lower() == ".csv")
+        problem = "the task is empty" if task is None else f'task "{task}" is listed twice'
+        raise InputError.at(path, problem, line=line, remedy="List each task once.")
+    if (rows := rows.filter(~blank)).is_empty():
+        raise InputError.at(path, "there are no tasks", remedy="List one id a line.")
+    return rows.select("task", **{role: pl.col(field) for role, field in kept_fields(request).items()})
+
+
+def _checked_output(path: Path) -> Path:
+    if path.suffix.lower() not in (".csv", ".jsonl"):
+        raise UsageError(f"{path}: the name of a file of orders ends in .csv or .jsonl. Choose one of those.")
+    try:
+        if not path.resolve().parent.is_dir():
+            raise UsageError(f"{path}: there is no folder {path.parent}. Create it, or write elsewhere.")
+        if path.exists() and not (path.is_file() and _holds_orders(path)):
+            raise UsageError(f"{path}: this exists and is no file of orders, so it stays. Name another file.")
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    return path
+
+
+def _holds_orders(path: Path) -> bool:
+    with path.open("rb") as file:
+        first = file.readline(100_000)
+        return bool(_ORDERS_FILE.fullmatch(first)) and (bool(first.strip()) or not file.read(1))
+
+
+def _write(result: Result, path: Path) -> None:
+    """Whole or not at all."""
+    if "plan_orders" not in result.tables:
+        reasons = [*result.findings.filter(analysis="plan", level="warning")["message"]]
+        reasons += [f"It needs {needs}." for needs in result.skipped["needs"]]
+        raise UsageError(f"{path}: there is no plan to draw orders for. {reasons[0]} Or pass --orders N.")
+    rows, as_csv = result.tables["plan_orders"].select(_COLUMNS), path.suffix.lower() == ".csv"
+    names = pl.concat([rows["suite"].unique(), rows["task"].unique()]).sort()
+    formulas = names.filter(
+        names.str.contains(r"^\s*[=+@-]") & names.cast(pl.Float64, strict=False).is_null()
+    )
+    if as_csv and formulas.len():
+        # Escaping it would change the id that a harness looks up.
+        raise UsageError(
+            f'{path}: a spreadsheet would run "{formulas[0]}" as a formula. Write a .jsonl file.'
+        )
+    target = path.resolve()
+    draft = target.with_name(f".tracekit-{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes((rows.write_csv() if as_csv else rows.write_ndjson()).encode())
+        draft.replace(target)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _unwritable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"{path}: cannot write the orders ({error.strerror}). Write them elsewhere.")
