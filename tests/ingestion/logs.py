@@ -3,6 +3,7 @@
 import csv
 import json
 
+import openpyxl
 import polars as pl
 
 from tracekit.core.tables import TABLES
@@ -21,6 +22,13 @@ def write(path, rows):
         path.write_text(json.dumps(rows, indent=1))
     elif path.suffix == ".parquet":
         pl.DataFrame(rows, infer_schema_length=None).write_parquet(path)
+    elif path.suffix == ".xlsx":
+        book, names = openpyxl.Workbook(), list(dict.fromkeys(name for row in rows for name in row))
+        for cells in (names, *([row.get(name) for name in names] for row in rows)):
+            book.active.append([json.dumps(v) if isinstance(v, list | dict) or v != v else v for v in cells])
+        for cell in (cell for row in book.active for cell in row if cell.data_type == "f"):
+            cell.data_type = "s"
+        book.save(path)
     else:
         with path.open("w", newline="", encoding="utf-8") as file:
             names = list(dict.fromkeys(name for row in rows for name in row))

@@ -141,7 +141,7 @@ def truth_advice(columns: Columns) -> str:
 
 def _is_verdict(column: pl.Series) -> bool:
     score, unfit = values.read(column.head(2000), SCORE)
-    return not unfit.any() and set(score.drop_nulls()) == {0, 1}
+    return not unfit.any() and (score.min(), score.max()) == (0, 1)
 
 
 def listing(columns: Iterable[str]) -> str:

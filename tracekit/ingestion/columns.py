@@ -36,10 +36,12 @@ class Preparer:
         self._check_one_column_each(mapped)
         self.used |= mapped.used
         self.aliased |= mapped.candidates.keys()
-        self._find_alike(batch, mapped)
+        origins = {name: mapped.used.get(name, name) for name in mapped.columns}
+        was_text = {name: batch.was_text[at] for name, at in origins.items() if at in batch.was_text}
+        self._find_alike(mapped, was_text)
         if plain and not mapped.columns.keys().isdisjoint(("task", "memory_id")):
             try:
-                mapped.columns = self.speller.respell(mapped.columns, batch.separator)
+                mapped.columns = self.speller.respell(mapped.columns, batch.separator, was_text)
             except Unclear as unclear:
                 line = batch.lines[unclear.index] if batch.lines is not None else None
                 where = f"{self.source.shown}, {self.source.reader.unit} {line}"
@@ -59,11 +61,11 @@ class Preparer:
             remedy = f"Choose with {', and '.join(flags)}."
             raise Undecided(f"{self.source.shown}: {'; '.join(problems)}. {remedy}")
 
-    def _find_alike(self, batch: Batch, mapped: Mapped) -> None:
+    def _find_alike(self, mapped: Mapped, masks: Mapping[str, pl.Series]) -> None:
         """Ids that one run logs both as a number and as text."""
         for field in ("task", "memory_id"):
-            was_text = batch.was_text.get(mapped.used.get(field, field))
-            if was_text is not None and field in mapped.columns:
+            was_text = masks.get(field)
+            if was_text is not None:
                 keys = [name for name in (field, "suite", "arm", "order", "run") if name in mapped.columns]
                 ids = pl.DataFrame({name: values.text(mapped.columns[name]) for name in keys})
                 both = ids.filter(was_text).join(ids.filter(~was_text), keys, "semi", nulls_equal=True)

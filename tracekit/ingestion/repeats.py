@@ -1,5 +1,7 @@
 """A task that a run holds more than once: never merged or dropped in silence."""
 
+import re
+
 import polars as pl
 
 from tracekit.core.errors import InputError
@@ -98,7 +100,7 @@ def _refuse(repeated: pl.DataFrame) -> None:
         first = repeated.row(0, named=True)
         second = repeated.filter(**{name: first[name] for name in EPISODE_KEY}).row(1, named=True)
         problem = f"task {brief(first['task'])} is already in {describe(first)} ({where(first)})"
-        if first["task"].isdecimal() and ".json" in first["source_file"].lower():
+        if first["task"].isdecimal() and re.search(r"(?i)\.(json|xls)", first["source_file"]):
             problem += f'; the number {first["task"]} and the text "{first["task"]}" are the same id'
         paths = " If each file is an arm or a run of its own, say so with --pattern."
         raise InputError.at(

@@ -16,6 +16,8 @@ from tracekit.ingestion.records import brief
 MARKS = {"point": ".", "comma": ","}
 _OTHER = {".": ",", ",": "."}
 _WHOLE_NUMBERS = ("tokens", "position", "attempt")
+# So many plain numbers are enough to show a decimal point.
+_ENOUGH = 1000
 _IDS = ("task", "run", "order", "memory_id", "source_task")
 # 2000 to 2100 in days from a spreadsheet's day zero. As Unix time, they are all on 1 January 1970.
 _SERIALS, _UNIX_DAY = (36526, 73051), 25569
@@ -48,23 +50,38 @@ class Speller:
     remarks: dict[str, tuple[str, dict[str, None]]] = field(default_factory=dict)
     _marks: set[str] = field(default_factory=set)
 
-    def respell(self, columns: Columns, separator: str | None = None) -> Columns:
+    def respell(self, columns: Columns, separator: str | None, was_text: Columns) -> Columns:
         """The same columns. A value that makes no sense stays as logged, to be refused as that."""
-        out, numbers = dict(columns), {}
+        out, typed = dict(columns), {}
         for name, column in columns.items():
             kind = SCORE.kind if is_grade(name) else name in SCALAR_FIELDS and SCALAR_FIELDS[name].kind
             if column.dtype != pl.String:
                 continue
             if kind in ("integer", "number", "score"):
-                numbers[name] = _bare(column.drop_nulls().unique(maintain_order=True), name)
+                # A true number among the text has no spelling to doubt, and says nothing of the others'.
+                typed[name] = column.set(~was_text[name], None) if name in was_text else column
             elif kind == "time":
                 out[name] = self._times(name, column)
             elif self.untyped and name in _IDS:
                 out[name] = self._ids(name, column)
-        marks = {name: _marks_in(spelt["bare"]) for name, spelt in numbers.items()}
-        self._marks = self._marks.union(*marks.values())
-        for name, spelt in numbers.items():
-            out[name] = self._numbers(name, columns[name], spelt, marks[name], separator)
+        plain = {
+            name for name, one in typed.items() if one.cast(pl.Float64, strict=False).count() == one.count()
+        }
+        spelt = {
+            name: _bare(one.head(_ENOUGH) if name in plain else one, name) for name, one in typed.items()
+        }
+        self._marks = self._marks.union(*(_marks_in(one["bare"]) for one in spelt.values()))
+        foreign = "," in self._marks or separator == ";" or self.decimal == "comma"
+        for name, column in typed.items():
+            if name in plain:
+                if (
+                    not (foreign or name in _WHOLE_NUMBERS)
+                    or not column.str.contains(".", literal=True).any()
+                ):
+                    continue
+                spelt[name] = _bare(column, name)
+            respelt = self._numbers(name, column, spelt[name], separator)
+            out[name] = respelt.zip_with(column.is_not_null(), columns[name])
         if self.untyped and self._marks == {","}:
             for name, column in columns.items():
                 extra = name not in FIELDS and not is_grade(name) and column.dtype == pl.String
@@ -76,10 +93,9 @@ class Speller:
     def _remark(self, code: str, what: str, name: str) -> None:
         self.remarks.setdefault(code, (what, {}))[1][name] = None
 
-    def _numbers(
-        self, name: str, column: pl.Series, spelt: pl.DataFrame, own: set[str], separator: str | None
-    ) -> pl.Series:
+    def _numbers(self, name: str, column: pl.Series, spelt: pl.DataFrame, separator: str | None) -> pl.Series:
         bare = spelt["bare"]
+        own = _marks_in(bare)
         point, comma = (bare.str.contains(_shape(mark)) for mark in ".,")
         with_comma = comma & ~point
         for mark in ".,":
@@ -119,8 +135,7 @@ class Speller:
         if self.decimal:
             return MARKS[self.decimal]
         shown = own or self._marks
-        # Outside a text table, 1.234 may have been a true number among the text.
-        if shown == {"."} or (shown == {","} and (separator or mark == ",")):
+        if len(shown) == 1:
             return next(iter(shown))
         if shown:
             return None
@@ -186,9 +201,9 @@ class Speller:
         return times.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
 
 
-def _bare(logged: pl.Series, name: str) -> pl.DataFrame:
+def _bare(column: pl.Series, name: str) -> pl.DataFrame:
     """Each spelling, and the same without what is only typography."""
-    bare = logged
+    bare = logged = column.drop_nulls().unique(maintain_order=True)
     if logged.cast(pl.Float64, strict=False).has_nulls():
         bare = logged.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
         bare = bare.str.replace(r"(\d) %$", "$1%")

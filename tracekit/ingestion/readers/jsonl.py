@@ -29,7 +29,7 @@ def detect(file: File) -> bool:
 
 def read(source: Source) -> Iterator[Batch | Note]:
     page = CodePage(source.shown, source.options.encoding)
-    for first, block in source.file.blocks():
+    for first, block in _blocks(source.file):
         if first == 1 and (document := _whole_document(page.utf8(block, 1) if _alone(block) else b"")):
             yield from json_array.batches(source, document)
             continue
@@ -55,6 +55,17 @@ def records(file: File) -> Iterator[tuple[int, Any] | Batch | Note]:
             yield Batch(pl.DataFrame(), unreadable=unreadable, file=file)
         yield from zip(numbers, values, strict=True)
         yield from cut
+
+
+def _blocks(file: File) -> Iterator[tuple[int, bytes]]:
+    """A last line that may be cut off comes by itself, so that the rest is still read in bulk."""
+    for first, block in file.blocks():
+        end = block.rfind(b"\n") + 1
+        if 0 < end < len(block) and not block.endswith(b"}"):
+            yield first, block[:end]
+            yield first + block.count(b"\n"), block[end:]
+        else:
+            yield first, block
 
 
 def _alone(block: bytes) -> bool:

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -27,6 +27,7 @@ _NOT_WORKED_OUT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</
 class _Sheet:
     name: str
     cells: pl.DataFrame
+    was_text: pl.DataFrame
     # The index of its header.
     top: int
     # 2 with a task and a score, 1 with known names, else 0.
@@ -71,7 +72,13 @@ def read(source: Source) -> Iterator[Batch | Note]:
         as_file = PurePath(source.file.path.stem, sheet.name.replace("/", "-") + ".xlsx")
         defaults = naming.arm_and_run(as_file) if len(logs) > 1 else None
         batch = Batch(rows, lines, [sheet.name] * rows.height, defaults=defaults)
-        yield from layout.trimmed(source, batch, last=True)
+        was_text = dict(zip(rows.columns, sheet.was_text, strict=True))
+        for item in layout.trimmed(source, batch, last=True):
+            if isinstance(item, Note):
+                yield item
+            else:
+                kept = pl.Series(item.lines) - 1
+                yield replace(item, was_text={name: mask.gather(kept) for name, mask in was_text.items()})
 
 
 def _sheets(content: bytes, mapped: set[str]) -> tuple[list[str], list[_Sheet]]:
@@ -84,7 +91,10 @@ def _sheets(content: bytes, mapped: set[str]) -> tuple[list[str], list[_Sheet]]:
         if top is not None:
             header = {plain_name(cell) for cell in layout.filled(cells.row(top))}
             scored = any(map(is_grade, header)) or not header.isdisjoint({*SCORE_NAMES, "memory_id", *mapped})
-            sheets.append(_Sheet(name, cells, top, bool(layout.known(cells.row(top), mapped)) * (1 + scored)))
+            rank = bool(layout.known(cells.row(top), mapped)) * (1 + scored)
+            # The parser turns text into a number if it can, but into a time only what was a number.
+            times = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="datetime").to_polars()
+            sheets.append(_Sheet(name, cells, times.select(pl.all().is_null()), top, rank))
     return book.sheet_names, sheets
 
 
