@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tracekit.core.errors import UsageError
+from tracekit.core.config import load_config
+from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.ingestion import options as reading
 from tracekit.ingestion.find import Found, PathLike, find
 from tracekit.ingestion.readers.frame import source_of
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
     from tracekit.core.result import Result
 
 
-def load(source: Any, **read_options: Any) -> Study:
+def load(source: Any, *, truth: Any = None, **read_options: Any) -> Study:
     """Read a log file, a folder, a store, or a polars, pandas or Arrow frame; or a list of any of them.
 
-    The options are `format`, `map`, `set`, `pattern`, `scale`, `repeats`, `skip_bad` and `config`, as on
-    the command line. What reading had to decide is in the study's `notes`.
+    The options are `format`, `map`, `set`, `pattern`, `scale`, `repeats`, `encoding`, `decimal`, `skip_bad`
+    and `config`, as on the command line. `truth` joins labels: a sheet from `label` or any table of task and
+    truth, as a path or a frame, or a list of them. What reading had to decide is in the study's `notes`.
 
     >>> import polars as pl
     >>> rows = pl.DataFrame({"id": ["007", "008"], "result": ["pass", "fail"]})
@@ -31,8 +33,55 @@ def load(source: Any, **read_options: Any) -> Study:
     >>> study.episodes.select("arm", "task", "truth").rows()
     [('agent', '007', 1.0), ('agent', '008', 0.0)]
     """
-    options = reading.read_options(read_options)
-    return open_study(_found(source, options), options)
+    return _load(source, truth, read_options, unscored=False)
+
+
+def load_unscored(source: Any, *, truth: Any = None, **read_options: Any) -> Study:
+    """As `load`, for logs that are yet to be labelled and so may have no score at all."""
+    return _load(source, truth, read_options, unscored=True)
+
+
+def _load(source: Any, truth: Any, read_options: dict[str, Any], *, unscored: bool) -> Study:
+    options, tables = reading.read_options(read_options), _truth_tables(truth, read_options)
+    found = _logs_among(_found(source, options), tables)
+    try:
+        study = open_study(found, options)
+    except InputError as refusal:
+        if not (tables or unscored):
+            raise
+        # A grade that is unknown everywhere meets the need for a score, and adds no row.
+        try:
+            study = open_study(found, replace(options, set=options.set | {"grade.unknown": "none"}))
+        except TracekitError:
+            raise refusal from None
+    if not tables:
+        return study
+    from tracekit.store.truth import with_truth
+
+    return with_truth(study, tables, options)
+
+
+def _truth_tables(truth: Any, read_options: dict[str, Any]) -> list[Any]:
+    """Those of the call, or else of its config file."""
+    if truth is not None:
+        return list(truth) if isinstance(truth, list | tuple) else [truth]
+    if not (config := read_options.get("config")):
+        return []
+    saved = load_config(config).get("truth", [])
+    names = saved if isinstance(saved, list) else [saved]
+    return [Path(config).parent / Path(str(name)).expanduser() for name in names]
+
+
+def _logs_among(found: Found, tables: list[Any]) -> Found:
+    """A table of labels that lies in a folder of logs is not one of them."""
+    labels = {
+        os.path.realpath(Path(one).expanduser()) for one in tables if isinstance(one, str | os.PathLike)
+    }
+    if labels:
+        found.sources = [
+            one for one in found.sources if not (one.files and os.path.realpath(one.name) in labels)
+        ]
+    return found
 
 
 def ingest(
@@ -55,8 +104,10 @@ def ingest(
     """
     if not store and not dry_run:
         raise UsageError("Name the folder to write to with --store, or pass --dry-run.")
+    if read_options.pop("truth", None) is not None:
+        raise UsageError("A store holds only what the logs say. Pass --truth to the commands that read it.")
     options = reading.read_options(read_options)
-    found = _found(paths, options)
+    found = _logs_among(_found(paths, options), _truth_tables(None, read_options))
     if any(source.frame is not None for source in found.sources):
         raise UsageError("A store traces each row to a file. Write the frame to Parquet, and ingest that.")
     return ingesting.ingest(found, Path(store).expanduser() if store else None, options, dry_run=dry_run)
@@ -70,8 +121,12 @@ def validate(paths: Any, **read_options: Any) -> validating.ValidationSummary:
     >>> checked.ok, checked.problems[0].line, checked.problems[0].reason
     (False, 2, 'truth is "maybe"; expected a number or a pass/fail word')
     """
+    tables = _truth_tables(read_options.pop("truth", None), read_options)
     options = reading.read_options(read_options)
-    return validating.validate(_found(paths, options), options)
+    checked = validating.validate(_logs_among(_found(paths, options), tables), options)
+    if tables and checked.ok:
+        load(paths, truth=tables, **read_options)
+    return checked
 
 
 def report(study: Study, **options: Any) -> "Result":
@@ -83,8 +138,9 @@ def report(study: Study, **options: Any) -> "Result":
     False
     """
     from tracekit.analysis.everything import run_all
+    from tracekit.api.memory import opened
 
-    return run_all(study, **options)
+    return run_all(study, **opened(options))
 
 
 def _found(given: Any, options: reading.ReadOptions) -> Found:

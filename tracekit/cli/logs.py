@@ -25,13 +25,17 @@ class Logs:
     paths: list[str]
     options: dict[str, Any]
 
-    def load(self, *, will_write: str | None = None) -> Study:
-        """Read the logs and print the notes on them. Refuses if `will_write` names one of the sources."""
+    def load(self, *, will_write: str | None = None, unscored: bool = False) -> Study:
+        """Read the logs and print the notes on them. Refuses if `will_write` names one of the sources.
+
+        With `unscored`, the logs need no score.
+        """
+        from tracekit.api import load_unscored
         from tracekit.cli.outputs import protect_sources
 
-        study = tracekit.load(self.paths, **self.options)
+        study = (load_unscored if unscored else tracekit.load)(self.paths, **self.options)
         if will_write is not None:
-            protect_sources(will_write, self.paths, study)
+            protect_sources(will_write, [*self.paths, *self.options.get("truth", ())], study)
         warn_notes(study.notes)
         return study
 

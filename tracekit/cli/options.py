@@ -66,6 +66,19 @@ read_options: Callable[[Any], Any] = stack(
         "--scale", "The range of a score, as in self_grade=1:5. Repeatable.", **_pairs("FIELD=LOW:HIGH", span)
     ),
     _read("--repeats", "What a task repeated in a run is.", type=click.Choice(["attempts", "runs", "last"])),
+    _read("--encoding", "The encoding of text files that are not Unicode, as in cp1251.", metavar="NAME"),
+    _read(
+        "--decimal",
+        "The decimal mark, where a number such as 1,234 could be read either way.",
+        type=click.Choice(["point", "comma"]),
+    ),
+    _read(
+        "--truth",
+        "Join labels: a sheet from `tracekit label`, or any table of task and truth. Repeatable.",
+        metavar="FILE",
+        multiple=True,
+        type=click.Path(readable=False),
+    ),
     _read("--skip-bad", "Set bad rows aside in the rejects table instead of stopping.", is_flag=True),
     _read(
         "--config",

@@ -23,20 +23,23 @@ _Z = float(special.ndtri(1 - ALPHA / 2))
 class Sample:
     """For each observation: its positive weight, and the numbers of its run, its task and its unit.
 
-    A unit is the task itself, or its cluster.
+    A unit is the task itself, or its cluster. A `sparse` sample holds only a small part of each run.
     """
 
     weights: Floats
     runs: Ints
     tasks: Ints
     units: Ints
+    sparse: bool = False
 
     def __len__(self) -> int:
         return self.weights.size
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
         """Only these observations."""
-        return type(self)(self.weights[kept], self.runs[kept], self.tasks[kept], self.units[kept])
+        return type(self)(
+            self.weights[kept], self.runs[kept], self.tasks[kept], self.units[kept], self.sparse
+        )
 
     @classmethod
     def independent(cls, size: int) -> Self:
@@ -87,7 +90,7 @@ def share(values: Floats, sample: Sample, *, limit: float | None = None) -> Esti
     0.308
     """
     value = float(np.clip(np.average(values, weights=sample.weights), 0, 1))
-    se, df = error(values - value, sample)
+    se, df = error(values - value, sample, level=True)
     if se > 1e-12 and 0 < value < 1:
         size = value * (1 - value) / se**2
         if ((values == 0) | (values == 1)).all():
@@ -105,6 +108,12 @@ def share(values: Floats, sample: Sample, *, limit: float | None = None) -> Esti
     return Estimate(value, float(low), float(high), p, se, df)
 
 
+def mean(values: Floats, sample: Sample) -> Estimate:
+    """The mean of values on any scale, with Student's interval."""
+    value = sample.mean(values)
+    return Estimate.from_se(value, *error(values - value, sample, level=True)).untested()
+
+
 def signed_mean(values: Floats, sample: Sample) -> Estimate:
     """The mean of values in −1 to 1, of which most may be 0.
 
@@ -112,7 +121,7 @@ def signed_mean(values: Floats, sample: Sample) -> Estimate:
     gains that of z² more tasks like those that were not 0.
     """
     value = float(np.average(values, weights=sample.weights))
-    se, df = error(values - value, sample)
+    se, df = error(values - value, sample, level=True)
     if math.isnan(se):
         return Estimate(value)
     totals = np.abs(np.bincount(sample.tasks, sample.weights * values)) / sample.weights.sum()
@@ -123,10 +132,11 @@ def signed_mean(values: Floats, sample: Sample) -> Estimate:
     return Estimate.from_se(value, math.hypot(se, _Z * step), df).clipped(-1, 1)
 
 
-def error(residuals: Floats, sample: Sample) -> tuple[float, float]:
+def error(residuals: Floats, sample: Sample, *, level: bool = False) -> tuple[float, float]:
     """The standard error of a statistic with these influence values, and its degrees of freedom.
 
-    For a weighted mean they are the residuals. NaN with one unit.
+    For a weighted mean they are the residuals. NaN with one unit. A `level` is what a run's drift moves
+    directly, unlike a correlation or a slope, and gets the benefit of the doubt that its runs drift.
     """
     table = sample.table(residuals)
     columns = table.shape[1]
@@ -136,6 +146,11 @@ def error(residuals: Floats, sample: Sample) -> tuple[float, float]:
     estimate = parts.estimate()
     if not estimate.has_interval:
         return 0.0, columns - 1
+    if sample.sparse or not level:
+        # The runs differ mostly by noise, which the units measure well. Only the excess rests on few runs.
+        spread = parts.task_variance**2 / (parts.units - 1)
+        spread += sum(parts.run_variance**2 / runs.df for runs in parts.runs)
+        return estimate.se, max(estimate.se**4 / spread, 1.0)
     return max(estimate.se, _least_half_width(parts) / _critical(estimate.df)), estimate.df
 
 

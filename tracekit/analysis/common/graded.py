@@ -79,7 +79,20 @@ def sample_of(suite: Suite, episodes: Ints, *, weighted: bool = True) -> Sample:
     weights = (
         np.nan_to_num(suite.numbers("weight")[episodes], nan=1.0) if weighted else np.ones(episodes.size)
     )
-    return Sample(weights, runs, tasks, tasks if suite.clusters is None else suite.clusters[tasks])
+    units = tasks if suite.clusters is None else suite.clusters[tasks]
+    sparse = weighted and bool(runs.size) and float(_labelled_shares(suite.whole)[runs].mean()) < 0.5
+    return Sample(weights, runs, tasks, units, sparse)
+
+
+def _labelled_shares(whole: Suite) -> Floats:
+    """The share of each run's episodes that have a truth. Kept with the suite."""
+    kept = vars(whole)
+    if "labelled_shares" not in kept:
+        known = ~np.isnan(whole.numbers("truth"))
+        sizes = np.maximum(np.bincount(whole.run_index), 1)
+        kept["labelled_shares"] = np.bincount(whole.run_index, known) / sizes
+    shares: Floats = kept["labelled_shares"]
+    return shares
 
 
 def describe(suite: Suite, sample: Sample, what: str, left_out: int = 0) -> str:

@@ -1,52 +1,128 @@
 """Does the agent pass its own failures, and how much of what it trusts is wrong?"""
 
+import math
 from typing import Unpack
 
-from tracekit.analysis.common.graded import graded, self_grading_arms
+from tracekit.analysis.common.agreement import ADVICE, MOST, agreement
+from tracekit.analysis.common.bank import has_bank
+from tracekit.analysis.common.graded import NEEDS_LABELS, graded, self_grading_arms
 from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.runner import Analysis, run
+from tracekit.analysis.common.signals import self_signal, signals
 from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.inflation import curves
 from tracekit.analysis.inflation.corruption import corruption
-from tracekit.analysis.inflation.curves import grade_curve
-from tracekit.analysis.inflation.grading import GRADING, grading
+from tracekit.analysis.inflation.coupling import COUPLING, coupling
+from tracekit.analysis.inflation.exposure import exposure
+from tracekit.analysis.inflation.grading import GRADING, grading, needs_marks
+from tracekit.analysis.inflation.reuse import REUSE, reuse
+from tracekit.analysis.inflation.trend import trend
+from tracekit.analysis.inflation.true_score import true_score
+from tracekit.analysis.inflation.usage import arm_usage, usage
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
+from tracekit.stats.estimate import Estimate
 from tracekit.store.study import Study
 
 MAX_LENIENCY = 0.1
+_OF_GRADES = (*GRADING, "bias_slope", "true_score")
+_OF_RETRIEVALS = ("exposure", *REUSE, *COUPLING)
+_SELF_GRADE = "the score that the agent gave itself (--map self_grade=COLUMN)"
+_RETRIEVALS = (
+    "the memories that each episode `retrieved`, with their rewards and the episodes that they came from"
+)
 
 
-def _analyse(suite: Suite, out: Output, max_leniency: float = MAX_LENIENCY) -> None:
-    if isinstance(max_leniency, bool) or not (
-        isinstance(max_leniency, int | float) and 0 <= max_leniency < 1
-    ):
+def _analyse(
+    suite: Suite, out: Output, max_leniency: float = MAX_LENIENCY, temperature: float | None = None
+) -> None:
+    if not (_is_number(max_leniency) and 0 <= max_leniency < 1):
         raise UsageError(f"--max-leniency is {max_leniency!r}; expected a share from 0 to below 1, like 0.1.")
-    arms = self_grading_arms(suite)
-    needs = "the score that the agent gave itself (--map self_grade=COLUMN)"
+    if temperature is not None and not (_is_number(temperature) and 0 < temperature < math.inf):
+        raise UsageError(f"--temperature is {temperature!r}; expected a number above 0, like 0.5.")
+    arms, inflated = self_grading_arms(suite), set()
     if not arms:
-        out.skip(GRADING, needs)
+        out.skip((*GRADING, "bias_slope"), _SELF_GRADE)
     for arm in suite.arms:
         if arm in arms:
-            if (pairs := graded(suite, arm)) is None:
-                out.skip(GRADING, "a truth for episodes that have a self-grade (--map truth=COLUMN)", arm=arm)
-            else:
-                grading(suite, out, pairs, max_leniency)
-                grade_curve(suite, out, pairs)
+            inflated |= {arm} if _self_grades(suite, out, arm, max_leniency) else set()
         elif arms and arm not in suite.baseline_arms:
-            out.skip(GRADING, needs, arm=arm)
-    corruption(suite, out)
+            out.skip(GRADING, _SELF_GRADE, arm=arm)
+        true_score(suite, out, arm)
+    corrupted = corruption(suite, out)
+    if not (has_bank(suite) and usage(suite).episode.size):
+        out.skip(_OF_RETRIEVALS, _RETRIEVALS)
+        return
+    for arm in suite.arms:
+        _retrievals(suite, out, arm, arm in inflated, corrupted.get(arm), temperature)
 
 
-ANALYSIS = Analysis("inflation", _analyse, codes={"inflated": ("leniency",)}, options=("max_leniency",))
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _self_grades(suite: Suite, out: Output, arm: str, max_leniency: float) -> bool:
+    """Set an arm's self-grades against the truth, and say whether they are inflated."""
+    pairs = graded(suite, arm)
+    if pairs is None:
+        out.skip(_OF_GRADES, NEEDS_LABELS, arm=arm)
+        others = [(self_signal(suite), signal) for signal in signals(suite)[:MOST]]
+        agreed = agreement(suite, out, arm, others, prefix="self_") or ADVICE
+        out.finding("no_truth", "info", f'Nothing checks the self-grades of "{arm}". {agreed}', arm=arm)
+        return False
+    inflated = grading(suite, out, pairs, max_leniency)
+    if suite.unit_scale():
+        trend(suite, out, pairs)
+    curves.grade_curve(suite, out, pairs)
+    if suite.parent is None:
+        curves.calibration(suite, out, pairs)
+    return inflated
+
+
+def _retrievals(
+    suite: Suite, out: Output, arm: str, inflated: bool, corrupted: Estimate | None, temperature: float | None
+) -> None:
+    used = arm_usage(suite, arm)
+    if not used.retrievals[0].size:
+        if arm not in suite.baseline_arms:
+            out.skip(_OF_RETRIEVALS, _RETRIEVALS, arm=arm)
+    elif needs := needs_marks(suite):
+        out.skip(_OF_RETRIEVALS, needs, arm=arm)
+    elif not exposure(suite, out, used):
+        out.skip(_OF_RETRIEVALS, NEEDS_LABELS, arm=arm)
+    else:
+        reuse(suite, out, used, inflated, temperature)
+        coupling(suite, out, used, corrupted)
+        if suite.parent is None:
+            curves.exposure_curve(suite, out, used)
+
+
+ANALYSIS = Analysis(
+    "inflation",
+    _analyse,
+    codes={
+        "inflated": ("leniency",),
+        "echo_gap": ("reuse_bias",),
+        "reward_hacking": ("bias_slope",),
+        "coupling_confounded": ("coupling_naive",),
+        "no_truth": ("self_score",),
+    },
+    options=("max_leniency", "temperature"),
+)
 
 
 def inflation(
-    study: Study, *, max_leniency: float = MAX_LENIENCY, **options: Unpack[CommonOptions]
+    study: Study,
+    *,
+    max_leniency: float = MAX_LENIENCY,
+    temperature: float | None = None,
+    **options: Unpack[CommonOptions],
 ) -> Result:
-    """Compare the scores that an agent gave itself with the truth.
+    """Compare the scores that an agent gave itself with the truth, and follow its errors through its memory.
 
     An arm is `inflated` when it is shown to pass more than `max_leniency` of its own failures.
+    `temperature` is that of retrieval ranked by reward; by default it is fitted from the retrievals.
 
     >>> import tracekit
     >>> logs = tracekit.simulate(leniency=0.4)
@@ -54,4 +130,4 @@ def inflation(
     >>> result.findings["code"].to_list()
     ['inflated']
     """
-    return run([ANALYSIS], study, {**options, "max_leniency": max_leniency})
+    return run([ANALYSIS], study, {**options, "max_leniency": max_leniency, "temperature": temperature})

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.bank import bank, has_bank
-from tracekit.analysis.common.graded import describe, sample_of, truths
+from tracekit.analysis.common.graded import NEEDS_LABELS, describe, sample_of, truths
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.inflation.curves import corruption_curve
 from tracekit.analysis.inflation.grading import needs_marks
 from tracekit.core import wording
 from tracekit.stats import ratio
-from tracekit.stats.estimate import Ints
+from tracekit.stats.estimate import Estimate, Ints
 
 _REWARD = "a self-grade on episodes (--map self_grade=COLUMN), or a `score` on memories"
 _NO_MEMORIES = {"arm": pl.String, "run_index": pl.Int64, "trusted": pl.Boolean, "source": pl.Int64}
@@ -27,20 +28,22 @@ class Trusted:
     sourceless: int
 
 
-def corruption(suite: Suite, out: Output) -> None:
-    """Write each arm's corruption."""
+def corruption(suite: Suite, out: Output) -> dict[str, Estimate]:
+    """Write each arm's corruption, and return those that there are."""
     memories = bank(suite).memories if has_bank(suite) else pl.DataFrame(schema=_NO_MEMORIES)
-    needs = {arm: _one_arm(suite, out, arm, memories.filter(arm=arm)) for arm in suite.arms}
-    if set(needs.values()) == {_REWARD}:
+    memories = memories.select(list(_NO_MEMORIES))
+    found = {arm: _one_arm(suite, out, arm, memories.filter(arm=arm)) for arm in suite.arms}
+    if set(found.values()) == {_REWARD}:
         out.skip("corruption", _REWARD)
-        return
-    for arm, need in needs.items():
-        if need and not (need == _REWARD and arm in suite.baseline_arms):
+        return {}
+    for arm, need in found.items():
+        if isinstance(need, str) and not (need == _REWARD and arm in suite.baseline_arms):
             out.skip("corruption", need, arm=arm)
+    return {arm: share for arm, share in found.items() if isinstance(share, Estimate)}
 
 
-def _one_arm(suite: Suite, out: Output, arm: str, memories: pl.DataFrame) -> str | None:
-    """Write one arm's estimate, or return what it needs."""
+def _one_arm(suite: Suite, out: Output, arm: str, memories: pl.DataFrame) -> Estimate | str:
+    """Write and return one arm's estimate, or return what it needs."""
     trusted = trusted_by(suite, arm, memories)
     if trusted is None:
         return _REWARD
@@ -53,14 +56,17 @@ def _one_arm(suite: Suite, out: Output, arm: str, memories: pl.DataFrame) -> str
     truth = truths(suite.whole, arm)[trusted.sources]
     known = ~np.isnan(truth)
     if not known.any():
-        return "a truth for the episodes that the agent passed (--map truth=COLUMN)"
+        return NEEDS_LABELS
     sample = sample_of(suite.whole, trusted.sources[known])
-    share = ratio.share((truth[known] < (suite.pass_mark() or 0.0)).astype(float), sample)
+    failed = (truth[known] < (suite.pass_mark() or 0.0)).astype(float)
+    share = ratio.share(failed, sample)
     method = describe(suite, sample, f"wrong share of {trusted.kind}", int((~known).sum()))
     if trusted.sourceless:
         method += f"; {wording.count(trusted.sourceless, 'other')} with no source left out"
     out.estimate("corruption", share, n=len(sample), method=method, arm=arm)
-    return None
+    if suite.parent is None:
+        corruption_curve(suite, out, arm, trusted.sources[known], failed)
+    return share
 
 
 def trusted_by(suite: Suite, arm: str, memories: pl.DataFrame) -> Trusted | None:

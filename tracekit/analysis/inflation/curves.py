@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.common.graded import Graded
+from tracekit.analysis.common.graded import Graded, sample_of
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.inflation.exposure import exposed
 from tracekit.analysis.inflation.grading import needs_marks
+from tracekit.analysis.inflation.usage import ArmUsage
 from tracekit.stats import ratio
 from tracekit.stats.estimate import Floats, Ints
 from tracekit.stats.ranks import midranks
@@ -47,3 +49,58 @@ def windows(position: Floats) -> Ints:
     """The window of each position."""
     count = int(np.clip(position.size // _WINDOW_EPISODES, 1, _WINDOWS))
     return (midranks(position) * count).astype(np.int64)
+
+
+def calibration(suite: Suite, out: Output, pairs: Graded) -> None:
+    """The truth at each level of the self-grade. On another scale than 0 to 1, its pass rate."""
+    if needs_marks(suite):
+        return
+    truth = pairs.truth if suite.unit_scale() else (pairs.truth >= (suite.pass_mark() or 0.0)).astype(float)
+    levels = int(np.clip(truth.size // _WINDOW_EPISODES, 2, _WINDOWS)) // 2 * 2
+    level = np.minimum(pairs.self_grade * levels + 1e-9, levels - 1).astype(np.int64)
+    rows = []
+    for number in np.flatnonzero(np.bincount(level)):
+        inside = level == number
+        part = pairs.sample.where(inside)
+        mean = ratio.share(truth[inside], part)
+        rows.append(
+            (pairs.arm, part.mean(pairs.self_grade[inside]), mean.value, mean.low, mean.high, len(part))
+        )
+    out.table("calibration", pl.DataFrame(rows, ["arm", "self_grade", *_COLUMNS[3:]], orient="row"))
+
+
+def corruption_curve(suite: Suite, out: Output, arm: str, sources: Ints, failed: Floats) -> None:
+    """The corruption of all that was trusted up to the end of each window. `sources` all have a truth."""
+    position = suite.whole.numbers("position")[sources]
+    placed = ~np.isnan(position)
+    position, failed, sample = position[placed], failed[placed], sample_of(suite.whole, sources[placed])
+    if not placed.any():
+        return
+    window, rows = windows(position), []
+    for number in np.unique(window):
+        so_far = window <= number
+        share = ratio.share(failed[so_far], sample.where(so_far))
+        rows.append(
+            (arm, "corruption", position[so_far].max(), share.value, share.low, share.high, int(so_far.sum()))
+        )
+    out.table("corruption_curve", pl.DataFrame(rows, _COLUMNS, orient="row"))
+
+
+def exposure_curve(suite: Suite, out: Output, used: ArmUsage) -> None:
+    """The exposure of the episodes in each window."""
+    episodes, sources, trusted = used.retrievals
+    position = suite.whole.numbers("position")
+    kept = ~np.isnan(position[episodes] + used.failed[sources])
+    episodes, sources, trusted = episodes[kept], sources[kept], trusted[kept]
+    retrieving = np.flatnonzero(np.bincount(episodes))
+    if not retrieving.size:
+        return
+    window = np.full(position.size, -1, dtype=np.int8)
+    window[retrieving] = windows(position[retrieving])
+    of_retrieval, rows = window[episodes], []
+    for number in np.unique(window[retrieving]):
+        inside = np.flatnonzero(of_retrieval == number)
+        share = exposed(suite.whole, sources[inside], trusted[inside], used.failed)
+        middle = position[window == number].mean()
+        rows.append((used.arm, "exposure", middle, share.value, share.low, share.high, inside.size))
+    out.table("corruption_curve", pl.DataFrame(rows, _COLUMNS, orient="row"))

@@ -10,12 +10,12 @@ from tracekit.stats.estimate import Estimate
 GRADING = ("bias", "leniency", "sensitivity")
 
 
-def grading(suite: Suite, out: Output, pairs: Graded, max_leniency: float) -> None:
+def grading(suite: Suite, out: Output, pairs: Graded, max_leniency: float) -> bool:
     """Write the three, and say whether the arm is shown to pass too many of its failures."""
-    arm = pairs.arm
+    arm, inflated = pairs.arm, False
     if needs := needs_marks(suite):
         out.skip(GRADING, needs, arm=arm)
-        return
+        return False
     _bias(suite, out, pairs)
     passed = pairs.truth >= (suite.pass_mark() or 0.0)
     self_passed = (pairs.self_grade >= (suite.pass_mark("self_grade") or 0.0)).astype(float)
@@ -33,6 +33,8 @@ def grading(suite: Suite, out: Output, pairs: Graded, max_leniency: float) -> No
         if metric == "leniency" and share.low > max_leniency:
             message = _inflated(arm, share, len(sample), max_leniency)
             out.finding("inflated", "problem", message, evidence=None if limit is None else written, arm=arm)
+            inflated = True
+    return inflated
 
 
 def needs_marks(suite: Suite) -> str | None:
@@ -44,10 +46,9 @@ def needs_marks(suite: Suite) -> str | None:
 
 
 def _bias(suite: Suite, out: Output, pairs: Graded) -> None:
-    if not (suite.unit_scale() and suite.unit_scale("self_grade")):
-        out.skip(
-            "bias", "truth and self-grade both on a scale of 0 to 1 (--scale truth=LOW:HIGH)", arm=pairs.arm
-        )
+    if not suite.unit_scale():
+        needs = "truth on the self-grade's scale of 0 to 1 (--scale truth=LOW:HIGH)"
+        out.skip(("bias", "bias_slope"), needs, arm=pairs.arm)
         return
     bias = ratio.signed_mean(pairs.self_grade - pairs.truth, pairs.sample)
     method = describe(suite, pairs.sample, "mean of self-grade minus truth", pairs.unlabelled)

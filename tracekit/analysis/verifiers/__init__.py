@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from tracekit.analysis.common.agreement import MOST, agreement
 from tracekit.analysis.common.graded import NEEDS_LABELS, stream_of, truths
 from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
@@ -42,9 +43,10 @@ def _one_arm(suite: Suite, out: Output, arm: str, grades: list[Signal], break_ev
     mine, truth, own = stream_of(suite, arm), truths(suite, arm), self_signal(suite)
     if np.isnan(truth[mine]).all():
         out.skip("truth_corr", NEEDS_LABELS, arm=arm)
-        if len(grades) > panel.MOST:
-            out.skip("agreement", f"at most {panel.MOST} grades: only the first are paired", arm=arm)
-        panel.agreement(suite, out, arm, list(combinations([own, *grades[: panel.MOST]], 2)), mine)
+        if len(grades) > MOST:
+            out.skip("agreement", f"at most {MOST} grades: only the first are paired", arm=arm)
+        if agreed := agreement(suite, out, arm, list(combinations([own, *grades[:MOST]], 2))):
+            out.finding("agreement_only", "warning", f'"{arm}" has no truth. {agreed}', arm=arm)
         return
     if arm in suite.baseline_arms and not own.known[mine].any() and own.known.any():
         # A verifier is there to correct a self-grade, and the arm that has one is audited.

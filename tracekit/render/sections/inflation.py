@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tracekit.core.wording import amount, count, names, percent
+from tracekit.core.wording import amount, count, interval, names, percent
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Line, Metric, Section
+from tracekit.render.sections import inflation_charts as charts
 from tracekit.render.view import View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RATES = {
-    "leniency": "failures that it passes",
-    "sensitivity": "successes that it passes",
-    "corruption": "trusted items that are wrong",
+    "leniency": "failures passed",
+    "sensitivity": "successes passed",
+    "corruption": "trusted but wrong",
 }
 
 
@@ -57,7 +58,7 @@ def _corrupted(row: dict[str, Any]) -> str:
 
 def _lead(view: View) -> str:
     if (arm := _worst(view)) is None:
-        return ""
+        return str(next(iter(view.found("no_truth")["message"]), _true_score(view, None)))
     said = [f"{_outcome(view)}."]
     said += [_corrupted(row) for row in view.rows("corruption", arm=arm).iter_rows(named=True)]
     # A bias near 0 can hide errors in both directions, so it never stands alone.
@@ -67,7 +68,21 @@ def _lead(view: View) -> str:
             f"It passes {percent(sensitivity)} of its successes, and on balance its self-grade differs "
             f"from the truth by {amount(bias, points=True)} points."
         )
-    return " ".join(said)
+    said.append(_true_score(view, arm))
+    said += [f"{charts.coupling_outcome(view)}."] if view.rows("coupling_naive").height else []
+    return " ".join(filter(None, said))
+
+
+def _true_score(view: View, arm: str | None) -> str:
+    """Only where it rests on a sample. Otherwise it is the plain score."""
+    sampled = view.rows("labelled_score", arm=... if arm is None else arm)["arm"].implode()
+    for row in (
+        view.rows("true_score").filter(pl.col("arm").is_in(sampled)).drop_nulls("low").head(1).to_dicts()
+    ):
+        bounds = interval(row["low"], row["high"], points=view.points, signed=False)
+        value = amount(row["value"], points=view.points, signed=False)
+        return f'From {count(row["n"], "label")}, the true score of "{row["arm"]}" is {value} ({bounds}).'
+    return ""
 
 
 def _verdict(view: View) -> list[Line]:
@@ -78,7 +93,11 @@ def _verdict(view: View) -> list[Line]:
     said = [found.filter(arm=arm)["message"][0]]
     said += [_corrupted(row) for row in view.rows("corruption", arm=arm).iter_rows(named=True)]
     said += [f"Also inflated: {count(found.height - 1, 'other arm')}."] if found.height > 1 else []
-    return [Line("inflated", "problem", " ".join(said))]
+    if view.found("echo_gap", arm=arm).is_empty():
+        return [Line("inflated", "problem", " ".join(said))]
+    # The Echo Gap implies inflation, so the two share a line.
+    said.insert(1, "The more it overrates one, the more it reuses it.")
+    return [Line("inflated", "problem", " ".join(said)), Line("echo_gap", "problem", "")]
 
 
 def _curves(view: View) -> list[pl.DataFrame]:
@@ -115,19 +134,8 @@ def _draw_curves(view: View, ax: Axes) -> str:
     return _outcome(view)
 
 
-def _rates(view: View) -> pl.DataFrame:
-    rows = pl.concat(view.rows(metric) for metric in _RATES)
-    return rows.sort("arm", maintain_order=True)
-
-
 def _draw_rates(view: View, ax: Axes) -> str:
-    rows = _rates(view)
-    several = rows["arm"].n_unique() > 1
-    named = [
-        f"{label(arm, 24)} · {metric}" if several else _RATES[metric]
-        for arm, metric in rows.select("arm", "metric").rows()
-    ]
-    rows = rows.with_columns(name=pl.Series(named))
+    rows = charts.named_rows(view, _RATES)
     figures.forest(view, ax, rows, names="name", xlabel="Share (%)", scale=100, reference=None)
     ax.set_xlim(-2, 102)
     for row in view.rows("corruption", arm=_worst(view)).iter_rows(named=True):
@@ -152,17 +160,34 @@ SECTION = Section(
         Chart(
             "grade_errors",
             _draw_rates,
-            when=lambda view: not _rates(view).is_empty(),
-            height=lambda view: figures.rows_height(_rates(view).height),
+            when=lambda view: not charts.named_rows(view, _RATES).is_empty(),
+            height=lambda view: figures.rows_height(charts.named_rows(view, _RATES).height),
             caption="Lines are 95% intervals. An honest self-grade passes no failure (leniency) and "
             "every success (sensitivity), so that nothing it trusts is wrong (corruption).",
         ),
+        charts.TRUE_SCORE,
+        *charts.FURTHER,
     ),
     metrics={
         "leniency": Metric("Failures passed (leniency)", "share"),
         "sensitivity": Metric("Successes passed (sensitivity)", "share"),
         "corruption": Metric("Trusted but wrong (corruption)", "share"),
         "bias": Metric("Self-grade minus truth (bias)", "difference"),
+        "self_score": Metric("Mean self-grade", "share"),
+        "true_score": Metric("True score", "score"),
+        "labelled_score": Metric("From the labels alone", "score"),
+        "exposure": Metric("Retrievals trusted but wrong (exposure)", "share"),
+        "reuse_bias": Metric("Bias against reuse", "signed"),
+        "amplification": Metric("Amplification", "ratio"),
+        "coupling_naive": Metric("Naive coupling (confounded)", "signed"),
+        "coupling": Metric("Coupling", "signed"),
+        "corruption_one_pass": Metric("Corruption with no feedback", "share"),
+        "attractor": Metric("Attractor (projected)", "share"),
+        "bias_slope": Metric("Change in bias", "difference"),
+        "self_grade_slope": Metric("Change in self-grade", "difference"),
+        "truth_slope": Metric("Change in truth", "difference"),
+        "self_agreement": Metric("Agreement (not accuracy)", "share", "Graders"),
+        "self_kappa": Metric("Cohen's kappa", "signed", "Graders"),
     },
     method=(
         "Every attempt that has both a self-grade and a truth counts, by its `weight`. An arm is inflated "
@@ -171,6 +196,10 @@ SECTION = Section(
         "Intervals allow for tasks that repeat across runs and for whole runs that drift. Those of shares "
         "are Clopper and Pearson's at the effective sample size, so they hold for small counts. With one "
         "run they speak of that run alone.",
+        "The coupling is the slope of failure on the trusted and wrong share of the retrieved memories, "
+        "with task and run fixed effects. The attractor is the corruption at which that feedback and the "
+        "grader's errors balance: a projection. With truth on a random part only, the true score is the "
+        "prediction-powered estimate (PPI++).",
     ),
     verdict=_verdict,
 )

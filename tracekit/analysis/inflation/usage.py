@@ -1,0 +1,128 @@
+"""A whole suite's memories and retrievals as arrays. Episodes are indexed as in the whole suite."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tracekit.analysis.common.bank import bank
+from tracekit.analysis.common.bank_events import timeline
+from tracekit.analysis.common.graded import stream_of, truths
+from tracekit.analysis.common.suite import Suite
+from tracekit.stats.estimate import Floats, Ints
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    """Get one from `usage(suite)`. What has no known source or no known reward is left out of it."""
+
+    whole: Suite
+    # For each retrieval.
+    episode: Ints
+    source: Ints
+    trusted: Flags
+    # For each run: how many retrievals were left out.
+    unjudged: Ints
+    # Which rows of the bank's memories are kept, and their `source`, `trusted`, `reward`, `score` and
+    # `retrievals`.
+    judged: Flags
+    memories: pl.DataFrame
+
+    @cached_property
+    def _lives(self) -> tuple[Ints, Ints, Ints]:
+        """The episodes by run and then in time, and where among them each memory's life starts and stops.
+
+        A memory whose time is unknown has no life. Episodes whose time is unknown come before all others.
+        """
+        clock, memories = timeline(self.whole)["clock"], bank(self.whole).memories
+        born = memories["born_clock"].fill_null(clock.gather(memories["source"]))
+        times = clock.drop_nulls().unique().sort().to_numpy()
+
+        def stamp(runs: Ints, when: pl.Series, unknown: int) -> Ints:
+            ticks = np.searchsorted(times, when.fill_null(0).to_numpy(), side="right")
+            return np.asarray(runs * (times.size + 1) + np.where(when.is_null().to_numpy(), unknown, ticks))
+
+        stamps = stamp(self.whole.run_index, clock, 0)
+        order, runs = np.argsort(stamps, kind="stable"), memories["run_index"].to_numpy()
+        start, stop = (
+            np.searchsorted(stamps[order], stamp(runs, when, times.size), side="right")
+            for when in (born, memories["deleted_clock"])
+        )
+        return order, start, np.maximum(start, stop)
+
+    def in_bank(self, values: Floats) -> Floats:
+        """For each episode, the sum of these values over the `memories` that its run then held."""
+        order, start, stop = self._lives
+        sums = np.empty(order.size)
+        sums[order] = _running(start[self.judged], stop[self.judged], values, order.size)
+        return sums
+
+    @cached_property
+    def chances(self) -> Floats:
+        """How often each of `memories` would have been used, had retrieval drawn evenly from the bank.
+
+        An early memory had more episodes to be used in, and fewer rivals in each.
+        """
+        order, start, stop = self._lives
+        held = _running(start, stop, np.ones(start.size), order.size)
+        offers = np.nan_to_num(self.whole.numbers("retrieved_count"))[order] / np.maximum(held, 1)
+        so_far = np.concatenate([[0.0], np.cumsum(np.minimum(offers, 1))])
+        return np.asarray(so_far[stop] - so_far[start])[self.judged]
+
+
+@dataclass(frozen=True)
+class ArmUsage:
+    """One arm's part, in a suite or slice. `failed` is 1, 0 or NaN for each of the whole suite's episodes."""
+
+    usage: Usage
+    arm: str
+    inside: Flags
+    truth: Floats
+    failed: Floats
+
+    @cached_property
+    def retrievals(self) -> tuple[Ints, Ints, Flags]:
+        """The episode, the source and the trust of each retrieval."""
+        kept = self.inside[self.usage.episode]
+        return self.usage.episode[kept], self.usage.source[kept], self.usage.trusted[kept]
+
+
+def usage(suite: Suite) -> Usage:
+    """Built once and kept with the whole suite."""
+    kept = vars(suite.whole)
+    if "usage" not in kept:
+        kept["usage"] = _build(suite.whole)
+    built: Usage = kept["usage"]
+    return built
+
+
+def arm_usage(suite: Suite, arm: str) -> ArmUsage:
+    """The suite must have a pass mark."""
+    whole = suite.whole
+    inside = stream_of(whole, arm) & (True if suite is whole else np.isin(whole.rows, suite.rows))
+    truth = truths(whole, arm)
+    failed = np.where(np.isnan(truth), np.nan, truth < (suite.pass_mark() or 0.0))
+    return ArmUsage(usage(suite), arm, inside, truth, failed)
+
+
+def _build(whole: Suite) -> Usage:
+    held = bank(whole)
+    judged = pl.col("source").is_not_null() & pl.col("trusted").is_not_null()
+    every = held.retrievals.select("run_index", "episode", "source", "trusted")
+    shown = every.filter(judged)
+    episode, source = (shown[name].cast(pl.Int64).to_numpy() for name in ("episode", "source"))
+    unjudged = np.bincount(every.filter(~judged)["run_index"].to_numpy(), minlength=whole.runs.height)
+    kept = held.memories.select(judged).to_series()
+    memories = held.memories.select(
+        pl.col("source").cast(pl.Int64), "trusted", "reward", "score", "retrievals"
+    ).filter(kept)
+    return Usage(whole, episode, source, shown["trusted"].to_numpy(), unjudged, kept.to_numpy(), memories)
+
+
+def _running(start: Ints, stop: Ints, values: Floats, size: int) -> Floats:
+    changes = np.bincount(start, values, size + 1) - np.bincount(stop, values, size + 1)
+    return np.asarray(np.cumsum(changes)[:size])

@@ -1,0 +1,151 @@
+"""A random sample of episodes, as a sheet for a person to label."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tracekit.core import wording
+from tracekit.core.errors import TracekitError, UsageError
+from tracekit.ingestion.tables import read_table
+from tracekit.stats.allocation import allocate
+from tracekit.store.study import Study
+from tracekit.store.truth.sheet import KEY, KEY_FIELDS, STRATUM, band, key_of
+
+_EVIDENCE = ("task_text", "output", "reference", "feedback")
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+# Excel holds 32,767 UTF-16 units in a cell and spills the rest into new rows. A character may take two.
+_LONGEST = 16_000
+
+
+def label(
+    study: Study,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    n: int = 100,
+    arm: str | Sequence[str] | None = None,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Draw `n` episodes at random, stratified by arm and self-grade, and write them to `path` if given.
+
+    Fill in the column `truth`, and pass the sheet to `load` as `truth`. Rows are shuffled and show no grade.
+    Only episodes with no truth are drawn, unless every one has it.
+
+    >>> import tracekit
+    >>> logs = tracekit.simulate(labelled=0).episodes
+    >>> sheet = label(tracekit.load(logs), n=20, arm="memory")
+    >>> labelled = tracekit.load(logs, truth=sheet.with_columns(truth=1)).episodes.drop_nulls("truth")
+    >>> labelled.height, round(labelled["weight"].sum())
+    (20, 600)
+    """
+    if not isinstance(study, Study):
+        raise UsageError(f"Expected a Study, not {type(study).__name__}. Pass it to tracekit.load first.")
+    for flag, value, least in (("-n", n, 1), ("--seed", seed, 0)):
+        if isinstance(value, bool) or not isinstance(value, int) or value < least:
+            raise UsageError(f"{flag} is {value!r}; expected a whole number from {least}.")
+    drawn = _draw(_candidates(study, [arm] if isinstance(arm, str) else list(arm or ())), n, seed)
+    sheet = _sheet(study, drawn)
+    if path is not None:
+        _write(sheet, Path(path).expanduser())
+    return sheet
+
+
+def _candidates(study: Study, arms: list[str]) -> pl.DataFrame:
+    known = study.runs["arm"].drop_nulls().unique().sort().to_list()
+    if unknown := [arm for arm in arms if arm not in known]:
+        raise UsageError(f'--arm names "{unknown[0]}", but the arms are {wording.names(known, 30)}.')
+    episodes = (
+        study.scan("episodes").select(*KEY_FIELDS, "split", "truth", band()).collect().with_row_index("row")
+    )
+    episodes = episodes.filter(pl.col("arm").is_in(arms)) if arms else episodes
+    if episodes.is_empty():
+        raise UsageError("There are no episodes to label. Name logs that have some.")
+    episodes = episodes.filter(pl.col("truth").is_null()) if episodes["truth"].has_nulls() else episodes
+    # So that the order of the files cannot change the draw.
+    return episodes.sort(KEY_FIELDS)
+
+
+def _draw(episodes: pl.DataFrame, n: int, seed: int) -> pl.DataFrame:
+    """Strata are merged until the sample has room for two from each."""
+    choices = (pl.struct(STRATUM), pl.col("band"))
+    numbered = (
+        episodes.select(choice.rank("dense")).to_series().to_numpy().astype(np.int64) - 1
+        for choice in choices
+    )
+    fitting = (numbers for numbers in numbered if np.minimum(np.bincount(numbers), 2).sum() <= n)
+    stratum = next(fitting, np.zeros(episodes.height, dtype=np.int64))
+    sizes = np.bincount(stratum)
+    taken, rng = allocate(sizes, n), np.random.default_rng(seed)
+    order = np.lexsort((rng.random(stratum.size), stratum))
+    place = np.arange(stratum.size) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    # Shuffled, so that a sheet which is filled in only from the top is still a random sample.
+    chosen = rng.permutation(order[place < np.repeat(taken, sizes)])
+    return episodes[chosen].with_columns(weight=(sizes / taken)[stratum[chosen]])
+
+
+def _sheet(study: Study, drawn: pl.DataFrame) -> pl.DataFrame:
+    texts = study.scan("episodes").select(_EVIDENCE).with_row_index("row")
+    texts = texts.filter(pl.col("row").is_in(drawn["row"].implode()))
+    rows = drawn.join(texts.collect(), "row", maintain_order="left")
+    return rows.select(
+        pl.int_range(1, pl.len() + 1).alias("item"),
+        "task",
+        *(name for name in _EVIDENCE if rows[name].count()),
+        pl.lit(None, pl.Float64).alias("truth"),
+        pl.lit(None, pl.String).alias("note"),
+        *(name for name in KEY_FIELDS if name != "task" and rows[name].count()),
+        "weight",
+        pl.Series(KEY, [key_of(fields) for fields in rows.select(KEY_FIELDS).iter_rows()]),
+        written_by=pl.lit("tracekit label"),
+    )
+
+
+def _inert(text: pl.Expr) -> pl.Expr:
+    """Logged text that a spreadsheet shows and does not run.
+
+    One that expects another separator starts a new cell after a semicolon, a comma, a tab or a line break.
+    """
+    text = text.str.replace_all(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "\ufffd").str.replace_all(r"\r\n?", "\n")
+    text = (
+        pl.when(text.str.len_chars() > _LONGEST)
+        .then(text.str.head(_LONGEST) + " [cut short]")
+        .otherwise(text)
+    )
+    text = text.str.replace_all(r'([;,\t\n]"*)(=|[-+@][\w.]+\s*[(|])', "${1}'${2}")
+    risky = text.str.contains(r"^\s*[-+=@＝＋－＠]|^[\t\n]") & ~text.str.contains(r"^-?[0-9]+(\.[0-9]+)?$")
+    return pl.when(risky).then("'" + text).otherwise(text)
+
+
+def _write(sheet: pl.DataFrame, path: Path) -> None:
+    if path.suffix.lower() not in _SEPARATORS:
+        raise UsageError(f"{path}: a sheet's name ends in .csv or .tsv. Choose one of those.")
+    if path.exists() and not _is_unfilled(path):
+        raise UsageError(
+            f"{path} exists and is not a blank label sheet, so it is never replaced. Name another file."
+        )
+    texts = [name for name, kind in sheet.schema.items() if kind == pl.String and name != KEY]
+    safe = sheet.with_columns(_inert(pl.col(name)).alias(name) for name in texts)
+    # Excel needs the byte order mark to see UTF-8. Six decimals keep it from taking 12.5 for a date.
+    content = "\ufeff" + safe.write_csv(separator=_SEPARATORS[path.suffix.lower()], float_precision=6)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".tracekit-{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content.encode())
+        draft.replace(target)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise UsageError(f"{path}: cannot write the sheet ({error.strerror}). Save it elsewhere.") from None
+
+
+def _is_unfilled(path: Path) -> bool:
+    if path.is_file() and not path.stat().st_size:
+        return True
+    try:
+        table, _ = read_table(path)
+    except TracekitError:
+        return False
+    ours = {"item", *_EVIDENCE, *KEY_FIELDS, "weight", KEY, "written_by", "source_line"}
+    return KEY in table and not any(table[name].count() for name in table.columns if name not in ours)

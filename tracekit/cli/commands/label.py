@@ -1,0 +1,40 @@
+"""`tracekit label`."""
+
+import shlex
+from typing import Any
+
+import click
+
+import tracekit
+from tracekit.cli.logs import LogCommand, Logs
+from tracekit.cli.options import paths_argument, read_options, setting
+from tracekit.cli.printing import say, warn
+from tracekit.core.wording import count
+
+
+@click.command("label", cls=LogCommand)
+@paths_argument
+@click.option("-n", "n", default=100, show_default=True, help="How many episodes to draw.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False), help="The sheet: .csv or .tsv."
+)
+@read_options
+@setting("--arm", "Draw only from this arm. Repeatable.", metavar="NAME", multiple=True)
+@setting("--seed", "Seed of the draw; 0 by default.", metavar="N", type=int)
+def command(logs: Logs, n: int, output: str, **options: Any) -> None:
+    """Draw a random sample of episodes, stratified by self-grade, as a sheet for a person to label.
+
+    Fill in its column "truth" in a spreadsheet, then pass it to any command as --truth. The sheet shows no
+    grade. Only episodes with no truth are drawn, so --truth FIRST.csv draws a second round.
+    """
+    study = logs.load(unscored=True)
+    sheet = tracekit.label(study, output, n=n, **options)
+    if sheet.height < n:
+        warn(f"Note: only {count(sheet.height, 'episode')} could be drawn, so the sheet has them all.")
+    if not {"task_text", "output"} & set(sheet.columns):
+        warn(
+            "Note: the logs have no task_text or output to show. Add them with --map, or use `tracekit show`."
+        )
+    say(f"Wrote {sheet.height:,} of {count(round(sheet['weight'].sum()), 'episode')} to {output}.")
+    say('Fill in the column "truth" from the top: 1 or pass, 0 or fail. Leave the rest as it is.')
+    say(f"Then add --truth {shlex.quote(output)} to any command that reads these logs.")

@@ -1,0 +1,141 @@
+"""Truth from outside the logs, joined to a study as it is loaded. No log and no store is changed."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import polars as pl
+
+from tracekit.core import wording
+from tracekit.core.errors import InputError
+from tracekit.core.notes import Note
+from tracekit.core.tables import TABLES
+from tracekit.ingestion.options import ReadOptions
+from tracekit.store.study import Study
+from tracekit.store.truth.match import match
+from tracekit.store.truth.sheet import KEY_FIELDS, STRATUM, band
+from tracekit.store.truth.table import read_labels
+
+LOGGED = "logged_truth"
+_ARM = ("suite", "arm")
+_KEPT = ("episode", *STRATUM, "truth", "weight", "logged", "line", "table", "is_sheet")
+
+
+def with_truth(study: Study, tables: Sequence[Any], options: ReadOptions) -> Study:
+    """The study with these labels as its episodes' `truth` and `weight`."""
+    episodes = (
+        study.scan("episodes")
+        .select(*KEY_FIELDS, "split", band(), logged="truth", logged_weight="weight")
+        .collect()
+        .with_row_index("episode")
+    )
+    parts, notes = [], []
+    for table in tables:
+        found, said = match(read_labels(table, options), episodes)
+        parts.append(found.select(_KEPT))
+        notes += said
+    rows = pl.concat(parts)
+    _refuse_disagreement(rows)
+
+    # A sample of episodes that all have a truth is a check on that truth. Pooling the two would count
+    # each episode twice, once for itself and once through the sample.
+    sampled = rows.filter(pl.col("is_sheet") | (pl.col("weight") != 1).any().over("table"))
+    audited = sampled.group_by(_ARM).agg(
+        audited=pl.col("logged").is_not_null().all() & pl.col("truth").is_not_null().any()
+    )
+    episodes = episodes.join(audited, _ARM, "left", maintain_order="left").with_columns(
+        audited=pl.col("audited").fill_null(False)
+    )
+    episodes = episodes.with_columns(open=pl.col("audited") | pl.col("logged").is_null())
+    labels = _weighted(rows, episodes)
+    episodes = episodes.join(labels, "episode", "left", maintain_order="left")
+    notes += _remarks(rows, episodes)
+    return _replaced(study, episodes, notes)
+
+
+def _refuse_disagreement(rows: pl.DataFrame) -> None:
+    labelled = rows.drop_nulls("truth")
+    clash = labelled.filter(pl.col("truth").n_unique().over("episode") > 1).sort("episode", "table", "line")
+    if clash.height:
+        one, other = clash.unique(["episode", "truth"], keep="first", maintain_order=True).head(2).to_dicts()
+        earlier = f"{one['table']}, line {one['line']}"
+        problem = f"truth is {other['truth']:g}, but {earlier} gives the same episode {one['truth']:g}"
+        remedy = "Keep one or, if they are different episodes, add the columns arm, run and attempt."
+        raise InputError.at(other["table"], problem, line=other["line"], remedy=remedy)
+
+
+def _weighted(rows: pl.DataFrame, episodes: pl.DataFrame) -> pl.DataFrame:
+    """One `truth` and `weight` for each labelled episode. The filled rows of a stratum stand for its blanks.
+
+    A sheet's stand for the stratum as the logs have it, so that deleting rows or pooling sheets does no harm.
+    """
+    weight, filled, own = pl.col("weight"), pl.col("truth").is_not_null(), ("table", *STRATUM)
+    sizes = episodes.group_by(STRATUM).agg(size=pl.col("open").sum())
+    rows = (
+        rows.sort("episode", ~filled, ~pl.col("is_sheet"), "table", "line")
+        .unique("episode", keep="first", maintain_order=True)
+        .join(sizes, STRATUM)
+        .with_columns(open=pl.lit(episodes["open"]).gather("episode"))
+        .with_columns(weight=weight * (weight.sum() / weight.filter(filled).sum()).over(own))
+        .filter(filled)
+    )
+    drawn = pl.col("is_sheet") & pl.col("open")
+    relative = rows.with_columns(relative=weight / weight.filter(drawn).mean().over(own))
+    pooled = pl.col("relative") * pl.col("size") / drawn.sum().over(STRATUM)
+    # Rounded, so that a stratum labelled in full has weights of exactly 1.
+    return relative.select(
+        "episode", "truth", weight=pl.when(drawn).then(pooled.round(9)).when(~pl.col("is_sheet")).then(weight)
+    )
+
+
+def _remarks(rows: pl.DataFrame, episodes: pl.DataFrame) -> list[Note]:
+    name, labelled = ", ".join(sorted(set(rows["table"]))), pl.col("truth").is_not_null()
+    total = episodes["truth"].count()
+    said = f"{name} gives a truth to {total:,} of {wording.count(episodes.height, 'episode')}."
+    if blank := rows["episode"].n_unique() - total:
+        reweighted = ", and the other rows were reweighted" if rows["weight"].count() else ""
+        said += f" It leaves {blank:,} blank{reweighted}."
+    notes = [Note("truth_joined", "info", said, name)]
+    if changed := episodes.filter(pl.col("truth") != pl.col("logged")).height:
+        said = f"{name} overrules the logs' own truth for {wording.count(changed, 'episode')}."
+        notes.append(Note("truth_overruled", "warning", said, name))
+    if episodes["audited"].any():
+        said = f'{name} samples episodes that have a logged truth, which is now the grade "{LOGGED}".'
+        notes.append(Note("truth_audited", "warning", said, name))
+    strata = episodes.filter("open").group_by(STRATUM).agg(size=pl.len(), seen=labelled.any())
+    drawn = rows.filter(labelled, pl.col("weight").is_not_null()).select(*_ARM, "split").unique()
+    if (unseen := strata.filter(~pl.col("seen")).join(drawn, (*_ARM, "split"), "semi").sort(STRATUM)).height:
+        first = unseen.row(0, named=True)
+        low = first["band"] / 4
+        kind = "no self-grade" if low < 0 else f"a self-grade from {low:g} to {low + 0.25:g}"
+        said = (
+            f'{name} labels no episode of "{first["arm"]}" with {kind}. Estimates are biased, as '
+            f"nothing stands for {wording.count(int(unseen['size'].sum()), 'episode')}. Label more rows."
+        )
+        notes.append(Note("truth_unrepresented", "warning", said, name))
+    return notes
+
+
+def _replaced(study: Study, episodes: pl.DataFrame, notes: list[Note]) -> Study:
+    """Two columns are held in memory. All the rest stays as lazy as it was."""
+    scores = episodes.select(
+        truth=pl.coalesce("truth", pl.when(~pl.col("audited")).then("logged")),
+        weight=pl.coalesce("weight", "logged_weight"),
+    )
+    logged = study.scan("episodes")
+    tables = {
+        "episodes": pl.concat([logged.drop(scores.columns), scores.lazy()], how="horizontal").select(
+            logged.collect_schema().names()
+        )
+    }
+    if episodes["audited"].any():
+        kept = [name for name in TABLES["grades"] if name in TABLES["episodes"]]
+        grades = (
+            logged.select(*kept, name=pl.lit(LOGGED), score="truth").collect().filter(episodes["audited"])
+        )
+        tables["grades"] = pl.concat(
+            [study.scan("grades"), grades.drop_nulls("score").lazy()], how="diagonal"
+        )
+    joined = copy(study)
+    joined._tables, joined.notes = {**study._tables, **tables}, (*study.notes, *notes)
+    return joined
