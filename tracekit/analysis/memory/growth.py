@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.bank_events import timeline
+from tracekit.analysis.common.bank_history import versions
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.memory.context import NEEDS_MEMORIES, Context
 from tracekit.stats.estimate import Estimate
 
-METRICS = ("bank_size", "growth")
+METRICS = ("bank_size", "growth", "churn", "never_used_share")
 
 _POINTS = 200
 _NEEDS_EPISODES = "the episodes of the runs that wrote the memories"
@@ -21,14 +22,27 @@ def write(context: Context, out: Output) -> None:
         return
     episodes = timeline(context.suite).filter("in_stream")
     lengths = episodes.group_by("run_index").agg(episodes=pl.len(), end=pl.col("clock").max())
+    suite = context.suite
+    # A run that does not log its retrievals has not shown that a memory went unused.
+    logging = np.bincount(suite.run_index, ~np.isnan(suite.numbers("retrieved_count")), suite.runs.height) > 0
     runs = (
-        context.bank.memories.group_by("run_index")
-        .agg(written=pl.len(), held=pl.col("alive").sum())
+        context.bank.memories.select("run_index", "alive", "retrievals", changed=_changed(context))
+        .group_by("run_index")
+        .agg(
+            written=pl.len(),
+            held=pl.col("alive").sum(),
+            changed=pl.col("changed").sum(),
+            unused=(pl.col("retrievals") == 0).sum(),
+        )
         .join(lengths, on="run_index", how="left")
         .sort("run_index")
     )
-    runs = context.named(runs)
-    out.table("memory_banks", runs.select("arm", "order", "run", "episodes", "written", "held"))
+    runs = context.named(runs).with_columns(
+        unused=pl.when(pl.Series(logging)[runs["run_index"]]).then("unused")
+    )
+    out.table(
+        "memory_banks", runs.select("arm", "order", "run", "episodes", "written", "held", "changed", "unused")
+    )
     changes = _changes(context)
     for arm in context.arms:
         mine = runs.filter(arm=arm)
@@ -40,14 +54,36 @@ def write(context: Context, out: Output) -> None:
             _mean(out, "growth", arm, rates, "memories held at the end per logged episode")
         else:
             out.skip("growth", _NEEDS_EPISODES, arm=arm)
+        # A bank that was saved once, at the end, looks as if nothing in it had ever changed.
+        if mine["changed"].sum() or changes.filter(arm=arm)["exact"].any():
+            churn = mine["changed"] / mine["written"]
+            _mean(out, "churn", arm, churn, "share of memories reworded or deleted", 1)
+        else:
+            out.skip("churn", _NEEDS_POSITIONS, arm=arm)
+        if (unused := (mine["unused"] / mine["written"]).drop_nulls()).len():
+            _mean(out, "never_used_share", arm, unused, "share of memories that no episode retrieved", 1)
+        else:
+            out.skip("never_used_share", "`retrieved` on each episode", arm=arm)
         _curve(out, arm, mine, changes.filter(arm=arm))
 
 
-def _mean(out: Output, metric: str, arm: str, by_run: pl.Series, what: str) -> None:
+def _mean(out: Output, metric: str, arm: str, by_run: pl.Series, what: str, most: float = np.inf) -> None:
     values = by_run.cast(pl.Float64).to_numpy()
     se = float(values.std(ddof=1) / np.sqrt(values.size)) if np.ptp(values) else 0.0
-    mean = Estimate.from_se(float(values.mean()), se, values.size - 1).untested().clipped(0, np.inf)
+    mean = Estimate.from_se(float(values.mean()), se, values.size - 1).untested().clipped(0, most)
     out.estimate(metric, mean, n=values.size, method=f"{what}; mean over runs, t interval", arm=arm)
+
+
+def _changed(context: Context) -> pl.Series:
+    """Whether each memory was ever deleted or reworded. A new score alone is no change."""
+    bank = context.bank
+    changed = np.zeros(bank.memories.height, dtype=bool)
+    if bank.events.height > changed.size:
+        texts = versions(bank).select("memory", "text").drop_nulls()
+        same = pl.col("memory") == pl.col("memory").shift()
+        changed[texts.filter(same, pl.col("text") != pl.col("text").shift())["memory"].to_numpy()] = True
+    changed[bank.events.filter(op="delete")["memory"].to_numpy()] = True
+    return pl.Series(changed)
 
 
 def _changes(context: Context) -> pl.DataFrame:

@@ -1,0 +1,60 @@
+"""The memories that a person should look at first, with their sources and users: what the browser holds."""
+
+import polars as pl
+
+from tracekit.analysis.common.bank_history import versions
+from tracekit.analysis.common.output import Output
+from tracekit.analysis.memory import effect
+from tracekit.analysis.memory.context import Context
+
+METRICS = ()
+
+_MOST_MEMORIES = 5_000
+_MOST_USES = 25
+
+
+def write(context: Context, out: Output) -> None:
+    """Harmful memories come first, then flagged ones, then the most retrieved. Call it after the rules."""
+    if context.suite.by is not None or context.written.is_empty():
+        return
+    suite = context.suite
+    flagged = pl.concat(
+        [pl.Series([], dtype=pl.Int64), *(rows["memory"] for rows in context.flagged.values())]
+    )
+    effects = effect.fitted(context).effects.select(
+        "memory", "low", "high", "p_adjusted", "verdict", effect="value"
+    )
+    ranked = context.written.join(effects, on="memory", how="left", maintain_order="left").sort(
+        pl.col("verdict").ne_missing("hurts"),
+        ~pl.col("memory").is_in(flagged.implode()),
+        -pl.col("retrievals"),
+        maintain_order=True,
+    )
+    rows = context.named(ranked.head(_MOST_MEMORIES))
+    chosen = pl.col("memory").is_in(rows["memory"].implode())
+
+    def of_episode(name: str, episodes: pl.Series) -> pl.Series:
+        return suite.selection.column(name).gather(pl.Series(suite.rows).gather(episodes))
+
+    rows = rows.with_columns(source_text=of_episode("task_text", rows["source"]), total=ranked.height)
+    whose = ("arm", "order", "run", "memory_id")
+    out.table(
+        "memory_catalogue",
+        rows.select(
+            *(*whose, "text", "born", "alive", "retrievals", "source_task", "source_truth", "source_text"),
+            *("effect", "low", "high", "p_adjusted", "verdict", "total"),
+        ),
+    )
+    uses = context.bank.retrievals.filter(chosen, pl.col("link") != "early").unique(
+        ["memory", "episode"], keep="first", maintain_order=True
+    )
+    uses = uses.filter(pl.int_range(pl.len()).over("memory") < _MOST_USES)
+    written = (
+        versions(context.bank)
+        .filter(pl.col("op") != "delete")
+        .join(uses.select(writer="episode"), on="writer", how="semi", maintain_order="left")
+    )
+    wrote = written.group_by(episode="writer").agg(wrote=pl.col("memory_id").unique(maintain_order=True))
+    uses = context.named(uses.join(wrote, on="episode", how="left", maintain_order="left"))
+    uses = uses.with_columns(of_episode("truth", uses["episode"]))
+    out.table("memory_uses", uses.select(*whose, "task", "attempt", "position", "truth", "wrote"))
