@@ -5,7 +5,7 @@ import pytest
 
 import tracekit
 from tests.memory.build import texts
-from tracekit.api.memory import memory
+from tracekit import memory
 
 BROWSER = {"tools": ["click", "fill", "select_option", "scroll", "goto", "go_back", "send_msg_to_user"]}
 

@@ -1,27 +1,40 @@
 """What does the agent's memory hold, and how did it get used? The public call is in `tracekit.api.memory`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tracekit.analysis.common.bank import has_bank
 from tracekit.analysis.common.output import Output
-from tracekit.analysis.common.runner import Analysis, run
+from tracekit.analysis.common.runner import Analysis
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.memory import diagnosis, effect, flags, gap, growth, links, worth
+from tracekit.analysis.memory import (
+    catalogue,
+    diagnosis,
+    divergence,
+    effect,
+    flags,
+    gap,
+    growth,
+    links,
+    spread,
+    worth,
+)
 from tracekit.analysis.memory.context import NEEDS_MEMORIES, Context
 from tracekit.analysis.memory.rules import RULES
 from tracekit.analysis.memory.settings import Settings
 
-# Each has `METRICS` and `write(context, out)`.
-_PARTS = (growth, flags, diagnosis, worth, effect, links)
-_METRICS = (*(metric for part in _PARTS for metric in part.METRICS), *(rule.code for rule in RULES))
+# Each has `METRICS` and `write(context, out)`. The catalogue reads the flags, so it comes after them.
+_PARTS = (growth, flags, diagnosis, worth, effect, divergence, links, catalogue)
+_METRICS = tuple(metric for part in _PARTS for metric in part.METRICS)
 
 
-def memory(study: Any, **options: Any) -> Any:
-    return run([ANALYSIS], study, options)
-
-
-def _analyse(suite: Suite, out: Output, fix: Mapping[str, str] | None = None, **options: Any) -> None:
+def _analyse(
+    suite: Suite,
+    out: Output,
+    fix: Mapping[str, str] | None = None,
+    track: str | Sequence[str] = (),
+    **options: Any,
+) -> None:
     settings = Settings.parse(**options)
     if has_bank(suite):
         context = Context.of(suite, settings)
@@ -30,6 +43,7 @@ def _analyse(suite: Suite, out: Output, fix: Mapping[str, str] | None = None, **
                 out.skip(_METRICS, NEEDS_MEMORIES, arm=arm)
         for part in _PARTS:
             part.write(context, out)
+        spread.write(context, out, track)
     else:
         out.skip(_METRICS, NEEDS_MEMORIES)
     gap.write(suite, out, fix)
@@ -45,5 +59,5 @@ ANALYSIS = Analysis(
         "inseparable": effect.METRICS,
         "unknown_memory": links.METRICS,
     },
-    options=("environment", "rule", "silence", "embedding", "fix"),
+    options=("environment", "rule", "silence", "embedding", "fix", "track"),
 )

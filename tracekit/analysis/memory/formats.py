@@ -22,7 +22,9 @@ _AMOUNT = rf"^([-+]?)([$€£¥]?) ?(-?)({NUMBER}|\.[0-9]+) ?({_UNITS})?$"
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%B %d,%Y", "%B %d %Y", "%d %B %Y", "%b %d,%Y", "%d %b %Y")
 _WORDS = {"yes": "true", "no": "false"} | {
     word: str(number)
-    for number, word in enumerate("zero one two three four five six seven eight nine ten".split())
+    for number, word in enumerate(
+        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+    )
 }
 
 

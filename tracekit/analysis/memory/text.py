@@ -14,6 +14,12 @@ NUMBER = r"[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?"
 # Scripts that are written without spaces count a character as a word.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{_UNSPACED}]|{NUMBER}{EDGE}|[\w--[{_UNSPACED}]]+(?:'t)?|!=|[<>]=?"
+# Words of advice. A text with none is a record of facts.
+LESSON = (
+    rf"{EDGE}(?:always|never|should|must|avoid|prefer|do not|don['’]t|make sure|ensure|remember|next time"
+    rf"|in (?:the )?future|lesson|instead|because|I will|e\.g){EDGE}"
+    rf"|(?:^|[.;:!\n]\s*|, so )(?:if|when|before|after|use|check|verify|try){EDGE}"
+)
 OPPOSITES = (
     *(("before", "after"), ("first", "last"), ("ascending", "descending"), ("true", "false")),
     *(("include", "exclude"), ("enable", "disable"), ("min", "max"), ("more", "less"), ("<", ">")),

@@ -39,6 +39,12 @@ command = analysis_command(
         metavar="MODEL",
     ),
     setting(
+        "--track",
+        "Follow this word or phrase through memories and actions. Repeatable.",
+        metavar="WORD",
+        multiple=True,
+    ),
+    setting(
         "--fix",
         "Measure how much of arm OLD's loss the better-specified arm NEW wins back. Repeatable.",
         metavar="NEW=OLD",

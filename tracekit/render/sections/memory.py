@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tracekit.core.wording import count, percent
 from tracekit.render import figures
 from tracekit.render.figures import label
-from tracekit.render.section import Chart, Line, Listing, Metric, Section
+from tracekit.render.memory_browser import browser
+from tracekit.render.section import Chart, Listing, Metric, Section
+from tracekit.render.sections import memory_rules, memory_use
 from tracekit.render.view import View, matching
 
 if TYPE_CHECKING:
@@ -20,34 +22,6 @@ _MOST_WORTHS = 16
 # With fewer tasks, an interval spans most of the axis.
 _LEAST_TASKS = 5
 _WHOSE = {"arm": Metric("Arm", "text"), "order": Metric("Order", "text"), "run": Metric("Run", "text")}
-
-
-def _shares(view: View) -> pl.DataFrame:
-    """Each rule's share of each arm's memories, with its counts; the largest first."""
-    rules = view.table("memory_rules")
-    if rules.is_empty():
-        return rules
-    shares = view.rows("rule_share", subject=...).select("arm", "value", "low", "high", code="subject")
-    return rules.join(shares, on=["arm", "code"]).sort(-pl.col("value"), "code", "arm")
-
-
-def _faults(view: View) -> list[dict[str, Any]]:
-    shares = _shares(view)
-    return [] if shares.is_empty() else shares.filter(pl.col("flagged") > 0, ~pl.col("hint")).to_dicts()
-
-
-def _fault(row: dict[str, Any]) -> str:
-    counts = f"{row['flagged']:,} of {row['checked']:,}"
-    return f'{percent(row["value"])} of the memories of "{label(row["arm"])}" ({counts}) {row["fault"]}'
-
-
-def _worst(view: View) -> str:
-    if faults := _faults(view):
-        return _fault(faults[0])
-    shares = _shares(view)
-    if shares.is_empty():
-        return "No rule could check the memories"
-    return "Only hints flag any memory" if shares["flagged"].sum() else "No rule flags any memory"
 
 
 def _largest(view: View) -> str:
@@ -61,31 +35,9 @@ def _largest(view: View) -> str:
 
 
 def _lead(view: View) -> str:
-    return f"{_worst(view)}. {largest}." if (largest := _largest(view)) else ""
-
-
-def _verdict(view: View) -> list[Line]:
-    by_code: dict[str, list[dict[str, Any]]] = {}
-    for row in _faults(view):
-        by_code.setdefault(row["code"], []).append(row)
-    lines = []
-    for code, (first, *others) in by_code.items():
-        also = f" So do some in {count(len(others), 'other arm')}." if others else ""
-        text = _fault(first)
-        lines.append(Line(code, "warning", f"{text[0].upper()}{text[1:]}.{also}"))
-    return lines
-
-
-def _draw_rules(view: View, ax: Axes) -> str:
-    rows = _shares(view)
-    names = [
-        f"{row['code']}{'?' if row['hint'] else ''}: {label(row['arm'], 38 - len(row['code']))}"
-        for row in rows.iter_rows(named=True)
-    ]
-    rows = rows.with_columns(name=pl.Series(names))
-    xlabel = "Memories flagged (% of those checked)"
-    figures.forest(view, ax, rows, xlabel=xlabel, names="name", scale=100, filled=(~rows["hint"]).to_list())
-    return _worst(view)
+    fixes = view.found("fix_measured")["message"].head(1).to_list()
+    bank = [f"{memory_rules.worst(view)}. {largest}."] if (largest := _largest(view)) else []
+    return " ".join(bank + fixes)
 
 
 def _draw_growth(view: View, ax: Axes) -> str:
@@ -144,17 +96,11 @@ SECTION = Section(
     title="Memory",
     question="What is in the agent's memory?",
     lead=_lead,
-    verdict=_verdict,
+    verdict=memory_rules.verdict,
     subjects=_MEMORIES,
     charts=(
-        Chart(
-            "memory_rules",
-            _draw_rules,
-            when=lambda view: not _shares(view).is_empty(),
-            height=lambda view: figures.rows_height(_shares(view).height),
-            caption="Lines are 95% intervals for what further runs would write. They do not allow for a "
-            "rule's own mistakes, so read the quoted evidence.",
-        ),
+        *memory_rules.CHARTS,
+        *memory_use.CHARTS,
         Chart(
             "memory_growth",
             _draw_growth,
@@ -177,22 +123,13 @@ SECTION = Section(
         "growth": Metric("Memories per episode"),
         "growth_curve": Metric("Exact growth curve"),
         "unlinked_share": Metric("Retrievals of no known memory", "share"),
-        "rule_share": Metric("Memories flagged", "share", subject="Rule"),
+        **memory_rules.METRICS,
+        **memory_use.METRICS,
         "worth": Metric("Pass rate when retrieved (confounded by difficulty)", "share", subject="Memory"),
     },
     listings=(
-        Listing(
-            "memory_flags",
-            "Flagged memories",
-            {
-                **_WHOSE,
-                "memory_id": Metric("Memory", "text"),
-                "retrievals": Metric("Retrievals", "count"),
-                "evidence": Metric("Evidence", "text"),
-            },
-            note="The most retrieved come first.",
-            arrange=lambda rows: rows.sort("retrievals", descending=True, maintain_order=True),
-        ),
+        *memory_rules.LISTINGS,
+        *memory_use.LISTINGS,
         Listing(
             "memory_banks",
             "Every bank",
@@ -205,10 +142,10 @@ SECTION = Section(
         ),
     ),
     method=(
-        "Rules read each memory's latest text and call no model. `task_specific` looks for a stated answer, "
-        "a task's logged answer, or values reported with no lesson. `duplicate` looks for another memory of "
-        "the run that shares 70% of its words and word pairs; it does not see a paraphrase.",
+        *memory_rules.METHOD,
         "`worth` is the pass rate of the tasks on which a memory was retrieved. Retrieval follows the topic, "
         "and topics differ in difficulty, so it does not say whether the memory helped.",
+        *memory_use.METHOD,
     ),
+    extra=browser,
 )

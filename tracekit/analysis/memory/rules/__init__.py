@@ -9,6 +9,7 @@ from tracekit.analysis.memory.rules import (
     false_success,
     harmful,
     malformed,
+    spreading,
     task_specific,
     unsupported_action,
 )
@@ -23,5 +24,6 @@ RULES = (
     duplicate.RULE,
     contradiction.RULE,
     malformed.RULE,
+    spreading.RULE,
     harmful.RULE,
 )

@@ -95,8 +95,10 @@ def _vectors(encode: Encoder, texts: pl.Series) -> Floats:
 
 
 def _values(texts: pl.Series) -> pl.Series:
-    """The numbers in each text, but for those of a list's items. Looser matches must agree on them all."""
-    numbers = texts.str.replace_all(r"(?m)(?:^|\()[0-9]{1,2}[.)] ", "").str.extract_all(text.NUMBER)
+    """The numbers and symbols in each text, but for the numbers of a list's items."""
+    numbers = texts.str.replace_all(r"(?m)(?:^|\()[0-9]{1,2}[.)] ", "").str.extract_all(
+        rf"{text.NUMBER}|\p{{So}}"
+    )
     return numbers.list.sort().list.join(" ")
 
 
@@ -109,6 +111,7 @@ def _pairs(context: Context) -> pl.DataFrame:
         one=context.words.gather(first),
         other=context.words.gather(second),
         same_values=_values(written["text"].gather(first)) == _values(written["text"].gather(second)),
+        advice=written["text"].gather(second).str.contains(f"(?i){text.LESSON}"),
         replaced=written["deleted_clock"].gather(first) <= written["born_clock"].gather(second),
     )
     one, other = pl.col("only_one"), pl.col("only_other")
@@ -126,7 +129,9 @@ def _pairs(context: Context) -> pl.DataFrame:
         ~pl.col("replaced").fill_null(False),
         # One template filled with other values is another fact, and a denial is no copy.
         ~(has(one, "[0-9]") & has(other, "[0-9]")),
-        pl.col("same_values") | (pl.col("similarity") >= THRESHOLD) & ~pl.col("by_meaning"),
+        # Advice may gain an example and stay a copy. A record that gains a value is another record.
+        pl.col("same_values")
+        | pl.col("advice") & (pl.col("similarity") >= THRESHOLD) & ~pl.col("by_meaning"),
         has(pl.col("one"), _NEGATION) == has(pl.col("other"), _NEGATION),
         ~pl.any_horizontal(swapped(a, b) | swapped(b, a) for a, b in text.OPPOSITES),
     )

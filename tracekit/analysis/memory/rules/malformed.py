@@ -18,11 +18,12 @@ _OPENING = (
     r"|i (?:cannot|can't) (?:help|assist|provide)|(?:now,? |first,? )?let(?: me|'s) (?:now |first )?\w+"
     r"|i(?: have|'ve)? (?:now )?successfully|i'll (?:help|start by|now)|now i (?:need|will|can|have|see)"
     r"|the (?:task|fix|issue|bug|implementation) (?:is|has been) (?:now |successfully )?"
-    r"(?:complete|fixed|resolved|implemented|applied)d?\w*(?:[.!]| successfully)"
+    r"(?:complete|fixed|resolved|implemented|applied)d?\w*(?:[.!]| successfully| and \w+ed\.)"
 )
 _CHATTER = (
     rf"(?i)^\W*(?:summary\W+)?(?:{_OPENING})"
     rf"|{EDGE}(?:let me know if|hope (?:this|that) helps|is there anything else|would you like me to)"
+    r"|[.!] (?:now,? )?let me \w+|here(?:'s| is) (?:a summary of )?what (?:was done|i did)"
 )
 _PROGRAMS = (
     "cd|ls|cat|grep|rg|find|sed|awk|echo|rm|mv|cp|mkdir|chmod|curl|wget|python3?|pytest|pip3?|npm|make|sudo"
@@ -91,4 +92,4 @@ def _find(context: Context) -> pl.DataFrame:
     )
 
 
-RULE = Rule("malformed", "are empty, cut off, chatter or a raw command", _find)
+RULE = Rule("malformed", "are empty, cut off, chatter or a raw command", _find, hint=True)

@@ -5,7 +5,7 @@ import polars as pl
 from tracekit.analysis.memory.answers import known_answers
 from tracekit.analysis.memory.context import Context
 from tracekit.analysis.memory.rules.rule import Rule
-from tracekit.analysis.memory.text import EDGE, NUMBER, quoted
+from tracekit.analysis.memory.text import EDGE, LESSON, NUMBER, quoted
 
 _AMOUNT = rf"[-−+]?[$€£]?{NUMBER}{EDGE}%?"
 _QUOTATION = r"""(?:"[^"<{]{1,80}"|'[^'<{]{1,80}'|`[^`<{]{1,80}`|“[^”]{1,80}”)"""
@@ -41,11 +41,6 @@ _EXACT = r"(?:[0-9]+(?:,[0-9]{3})+|[0-9]+\.[0-9]+|[0-9]{5,})"
 _REPORTED = rf"{_OBSERVED}{EDGE}{_ON}{{0,100}}?[\s$€£(=]{_EXACT}{EDGE}"
 _RESULT = rf"{_OBSERVED} (?:that |only |exactly )?{_AMOUNT}"
 _ASKED = rf"{EDGE}(?:ask(?:s|ed|ing)|want(?:s|ed)|(?:is|was|trying|needed) to|working on|solving){EDGE}"
-_LESSON = (
-    rf"{EDGE}(?:always|never|should|must|avoid|prefer|do not|don['’]t|make sure|ensure|remember|next time"
-    rf"|in (?:the )?future|lesson|instead|because|I will|e\.g){EDGE}"
-    rf"|(?:^|[.;:!\n]\s*|, so )(?:if|when|before|after|use|check|verify|try){EDGE}"
-)
 
 # Any numbered episode, whatever the benchmark calls one: "Hand #12", "For scan 3", "during round 2".
 _EPISODE = (
@@ -79,9 +74,9 @@ def _find(context: Context) -> pl.DataFrame:
     )
     stated = context.written.select("memory", text=asserted).select("memory", stated=quote(_STATED))
     # A report of what happened is a fault only if it draws no lesson.
-    bare, numbered = ~has(_LESSON), has(_ONE_TASK)
+    bare, numbered = ~has(LESSON), has(_ONE_TASK)
     # "Because" gives the reason for one move here, not a lesson.
-    story = pl.when(has(_EPISODE), has(_PAST), ~has(f"{_LESSON.replace('|because', '')}|{_HABIT}")).then(text)
+    story = pl.when(has(_EPISODE), has(_PAST), ~has(f"{LESSON.replace('|because', '')}|{_HABIT}")).then(text)
     values = story.str.replace_all(f"(?i){_NO_VALUE}", " ").str.count_matches(rf"{EDGE}{NUMBER}|[♠♥♦♣]")
     evidence = pl.coalesce(
         "states an answer: " + pl.col("stated"),

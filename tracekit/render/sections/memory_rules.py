@@ -1,0 +1,250 @@
+"""The memory section's rules, its diagnosis and the measured fix."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from tracekit.core.wording import count, percent
+from tracekit.render import figures
+from tracekit.render.figures import label
+from tracekit.render.section import Chart, Line, Listing, Metric
+from tracekit.render.view import View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CURVES = 6
+_HINTS = (
+    "A hollow dot, or a ?, marks a hint: a rule that is not shown to be right often enough for the verdict."
+)
+
+
+def _shares(view: View) -> pl.DataFrame:
+    """Each rule's share of each arm's memories, with its counts and `exposure`; the largest first."""
+    rules = view.table("memory_rules")
+    if rules.is_empty():
+        return rules
+    shares = view.rows("rule_share", subject=...).select("arm", "value", "low", "high", code="subject")
+    exposures = view.rows("rule_exposure", subject=...).select("arm", exposure="value", code="subject")
+    rows = rules.join(shares, on=["arm", "code"]).join(exposures, on=["arm", "code"], how="left")
+    return rows.sort(-pl.col("value"), "code", "arm")
+
+
+def _flagging(view: View) -> pl.DataFrame:
+    shares = _shares(view)
+    return shares if shares.is_empty() else shares.filter(pl.col("flagged") > 0)
+
+
+def _faults(view: View) -> list[dict[str, Any]]:
+    return [row for row in _flagging(view).to_dicts() if not row["hint"]]
+
+
+def _fault(row: dict[str, Any]) -> str:
+    counts = f"{row['flagged']:,} of {row['checked']:,}"
+    which = "tested memories" if row["code"] == "harmful" else "memories"
+    return f'{percent(row["value"])} of the {which} of "{label(row["arm"])}" ({counts}) {row["fault"]}'
+
+
+def worst(view: View) -> str:
+    """The commonest fault, as a sentence with no full stop."""
+    if faults := _faults(view):
+        return _fault(faults[0])
+    if _shares(view).is_empty():
+        return "No rule could check the memories"
+    return "No rule flags any memory" if _flagging(view).is_empty() else "Only hints flag any memory"
+
+
+def _remedy(view: View) -> dict[str, Any] | None:
+    """The group that reaches most retrievals, hints aside."""
+    groups = view.table("memory_diagnosis")
+    if groups.is_empty() or (firm := groups.filter(pl.col("firm_memories") > 0)).is_empty():
+        return None
+    ranked = firm.sort(
+        "firm_exposure", "firm_memories", descending=True, nulls_last=True, maintain_order=True
+    )
+    return ranked.row(0, named=True)
+
+
+def verdict(view: View) -> list[Line]:
+    """A line for each fault. That of the diagnosis' first group also says what to do."""
+    by_code: dict[str, list[dict[str, Any]]] = {}
+    for row in _faults(view):
+        by_code.setdefault(row["code"], []).append(row)
+    group, lines = _remedy(view), []
+    for code, (first, *others) in by_code.items():
+        text = _fault(first)
+        text = f"{text[0].upper()}{text[1:]}."
+        if others:
+            text += f" So do some in {count(len(others), 'other arm')}."
+        if group and code in group["codes"].split(", "):
+            text += f" Give the memory writer {group['firm_give']}."
+            group = None
+        lines.append(Line(code, "warning", text))
+    return lines
+
+
+def _name(row: dict[str, Any], what: str, hint: bool, several: bool) -> str:
+    name = label(what, 24) + "?" * hint
+    return f"{name}: {label(row['arm'], 37 - len(name))}" if several else name
+
+
+def _draw_rules(view: View, ax: Axes) -> str:
+    rows = _flagging(view)
+    several = _shares(view)["arm"].n_unique() > 1
+    names = [_name(row, row["code"], row["hint"], several) for row in rows.iter_rows(named=True)]
+    xlabel = "Memories flagged (% of those checked)"
+    rows = rows.with_columns(name=pl.Series(names))
+    figures.forest(view, ax, rows, xlabel=xlabel, names="name", scale=100, filled=(~rows["hint"]).to_list())
+    exposure = rows["exposure"].head(figures.MOST_ROWS)
+    if exposure.count():
+        ax.plot(exposure * 100, range(exposure.len()), "|", color=figures.INK, ms=11, label="% of retrievals")
+        figures.legend(ax)
+    return worst(view)
+
+
+def _curves(view: View) -> list[pl.DataFrame]:
+    """One frame for each arm and rule, the commonest faults first."""
+    curves = view.table("memory_rule_curve")
+    if curves.is_empty():
+        return []
+    # A handful of flags makes no curve.
+    ranked = _flagging(view).filter(pl.col("flagged") >= 10).sort("hint", maintain_order=True)
+    rows = ranked.select("arm", "code").join(curves, on=["arm", "code"], maintain_order="left_right")
+    return rows.partition_by("arm", "code")[:_MOST_CURVES]
+
+
+def _draw_stream(view: View, ax: Axes) -> str:
+    curves = _curves(view)
+    several = _shares(view)["arm"].n_unique() > 1
+    firsts = [rows.row(0, named=True) for rows in curves]
+    titles = [_name(row, row["code"], row["hint"], several) for row in firsts]
+    panels = figures.panels(ax, titles, xlabel="Position in the stream", ylabel="Flagged (%)")
+    for panel, rows in zip(panels, curves, strict=True):
+        for metric, colour, style in (
+            ("rule_share", view.colour(rows["arm"][0]), "-"),
+            ("rule_exposure", figures.INK, "--"),
+        ):
+            if (mine := rows.filter(metric=metric)).height:
+                figures.curve(panel, mine, x="position", colour=colour, scale=100, linestyle=style)
+    panels[0].set_ylim(bottom=0)
+    first = curves[0].filter(metric=curves[0]["metric"][-1]).sort("position")
+    what = "retrievals" if first["metric"][0] == "rule_exposure" else "new memories"
+    start, end = (percent(value) for value in first["value"][[0, -1]])
+    return f"{titles[0]} is {start} of {what} at the start of the stream and {end} at its end"
+
+
+def _groups(view: View) -> pl.DataFrame:
+    groups = view.table("memory_diagnosis")
+    if groups.is_empty():
+        return groups
+    return groups.drop_nulls("exposure").sort("exposure", descending=True, maintain_order=True)
+
+
+def _draw_diagnosis(view: View, ax: Axes) -> str:
+    rows = _groups(view)
+    several = _shares(view)["arm"].n_unique() > 1
+    names = [_name(row, row["what"], not row["firm_memories"], several) for row in rows.iter_rows(named=True)]
+    figures.forest(
+        view,
+        ax,
+        rows.with_columns(name=pl.Series(names), value="exposure"),
+        xlabel="Retrievals of the memories that it explains (%)",
+        names="name",
+        scale=100,
+        filled=(rows["firm_memories"] > 0).to_list(),
+    )
+    top = rows.row(0, named=True)
+    return f'What "{label(top["arm"])}" was not told about {top["what"]} reaches {percent(top["exposure"])} of its retrievals'
+
+
+def _gaps(view: View) -> pl.DataFrame:
+    closed = view.rows("gap_closed", arm=...)
+    if closed.is_empty():
+        return closed
+    return closed.join(view.table("memory_gap").select("arm", "mends"), on="arm", maintain_order="left")
+
+
+def _draw_gap(view: View, ax: Axes) -> str:
+    rows = _gaps(view)
+    figures.forest(view, ax, rows, xlabel="Loss won back (%; 100 is level with the baseline)", scale=100)
+    ax.axvline(100, color=figures.GREY, linewidth=0.8, linestyle="--")
+    arm, old, value, low = rows.select("arm", "mends", "value", "low").row(0)
+    doubt = "" if low is not None and low > 0 else "; no gain is shown"
+    return f'"{label(arm)}" wins back {value:.0%} of what "{label(old)}" loses{doubt}'
+
+
+CHARTS = (
+    Chart(
+        "memory_rules",
+        _draw_rules,
+        when=lambda view: not _flagging(view).is_empty(),
+        height=lambda view: figures.rows_height(_flagging(view).height),
+        caption="Lines are 95% intervals for what further runs would write. They do not allow for a "
+        f"rule's own mistakes, so read the quoted evidence. {_HINTS} Rules that flag nothing are left out.",
+    ),
+    Chart(
+        "memory_diagnosis",
+        _draw_diagnosis,
+        when=lambda view: _groups(view).height > 1,
+        height=lambda view: figures.rows_height(_groups(view).height),
+        caption="The flags, hints too, grouped by what the memory writer was never told. Lines are 95% "
+        "intervals. A hollow dot rests on hints alone.",
+    ),
+    Chart(
+        "memory_rule_curve",
+        _draw_stream,
+        when=lambda view: bool(_curves(view)),
+        height=lambda view: figures.panels_height(len(_curves(view))),
+        caption="Solid: of the memories written at that point. Dashed: of the retrievals made there. Bands "
+        f"are 95% intervals. At most {_MOST_CURVES} rules with ten or more flags are drawn.",
+    ),
+    Chart(
+        "memory_gap",
+        _draw_gap,
+        when=lambda view: not _gaps(view).is_empty(),
+        height=lambda view: figures.rows_height(_gaps(view).height),
+        caption="Lines are 95% intervals. There is none where the loss itself is not shown, or with one run.",
+    ),
+)
+METRICS = {
+    "rule_share": Metric("Memories flagged", "share", subject="Rule"),
+    "rule_exposure": Metric("Retrievals flagged", "share", subject="Rule"),
+    "gap_closed": Metric("Loss won back", "share"),
+}
+LISTINGS = (
+    Listing(
+        "memory_diagnosis",
+        "What was left unsaid",
+        {
+            "arm": Metric("Arm", "text"),
+            "what": Metric("About", "text"),
+            "codes": Metric("Rules", "text"),
+            "memories": Metric("Memories", "count"),
+            "exposure": Metric("Retrievals", "share"),
+            "give": Metric("Give the memory writer", "text"),
+        },
+        note="A ? marks a hint. Run the fix as a new arm, and `--fix NEW=OLD` measures it.",
+    ),
+    Listing(
+        "memory_flags",
+        "Flagged memories",
+        {
+            "arm": Metric("Arm", "text"),
+            "order": Metric("Order", "text"),
+            "run": Metric("Run", "text"),
+            "memory_id": Metric("Memory", "text"),
+            "code": Metric("Rule", "text"),
+            "retrievals": Metric("Retrievals", "count"),
+            "evidence": Metric("Evidence", "text"),
+        },
+        note="The most retrieved come first, and hints last.",
+        arrange=lambda rows: rows.sort("hint", -pl.col("retrievals"), maintain_order=True),
+    ),
+)
+METHOD = (
+    "Rules read each memory's latest text, or its source episode, and quote their evidence. Those that go "
+    "by wording read English. A hint is a finding of level info, and stays out of the verdict. Without "
+    "`--embedding`, `duplicate` sees shared words and not paraphrases.",
+)
