@@ -7,13 +7,39 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from tracekit.core.errors import UsageError
-from tracekit.ingestion.readers import delimited, json_array, jsonl, parquet
+from tracekit.ingestion.readers import (
+    atif,
+    browsergym,
+    delimited,
+    harbor,
+    inspect_ai,
+    json_array,
+    jsonl,
+    langfuse,
+    otel,
+    parquet,
+    swe_bench,
+    tau2,
+    tau_bench,
+    xlsx,
+)
 from tracekit.ingestion.readers.self_improving import READERS as SELF_IMPROVING
 from tracekit.ingestion.source import Reader
 
 _BUILT_IN = (
+    # First, since a trial's folder holds logs of other formats that are not episodes of their own.
+    harbor.READER,
+    inspect_ai.READER,
+    atif.READER,
+    tau2.READER,
+    tau_bench.READER,
+    swe_bench.READER,
+    browsergym.READER,
+    otel.READER,
+    langfuse.READER,
     *SELF_IMPROVING,
     parquet.READER,
+    xlsx.READER,
     jsonl.READER,
     json_array.READER,
     delimited.CSV,
