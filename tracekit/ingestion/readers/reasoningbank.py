@@ -90,7 +90,12 @@ def _plain(piece: str) -> str:
     """Without the headings, or the fence that a model puts round its reply: they are the same in all."""
     if not _PART.search(piece):
         return piece.strip()
-    text = _PART.sub("", piece).strip().removesuffix("\n---").rstrip()
+    text = (
+        _PART.sub("", re.sub(r"(?i)\n\n+(?=#+ *(?:description|content)\b)", "\n", piece))
+        .strip()
+        .removesuffix("\n---")
+        .rstrip()
+    )
     text = re.sub(r"\n```\s*```(?:markdown|md)?$", "", text)
     unpaired = len(re.findall(r"(?m)^[ \t]*```", text)) % 2
     return (text.removesuffix("\n```") if unpaired else text).rstrip()
