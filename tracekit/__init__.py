@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tracekit.api.label import label as label
     from tracekit.api.memory import memory as memory
     from tracekit.api.plan import plan as plan
+    from tracekit.api.review import review as review
+    from tracekit.api.show import show as show
     from tracekit.core.errors import TracekitError as TracekitError
     from tracekit.core.result import Result as Result
     from tracekit.recorder import Recorder as Recorder
@@ -41,6 +43,8 @@ _HOMES = {
     "order": "analysis.order",
     "plan": "api.plan",
     "report": "api",
+    "review": "api.review",
+    "show": "api.show",
     "simulate": "simulation",
     "validate": "api",
     "variance": "analysis.variance",

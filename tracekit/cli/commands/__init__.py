@@ -26,11 +26,13 @@ _SECTIONS = {
     "What to do next": {
         "plan": "Size the next experiment, and write task orders for it.",
         "label": "Draw a sample of episodes for a person to label.",
+        "review": "Apply keep, edit and drop decisions to a bank.",
     },
     "Logs": {
         "ingest": "Read logs into a store of Parquet files.",
         "validate": "Check logs against the schemas.",
         "sql": "Query logs or a store with SQL.",
+        "show": "Print one episode, one memory, or a bank as of any position.",
         "simulate": "Write simulated logs with planted faults.",
     },
 }
