@@ -1,0 +1,99 @@
+"""A file of decisions on memories, read and matched with the bank that it is about."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tracekit.core.errors import InputError
+from tracekit.core.tables import IDENTITY
+
+Decisions = str | os.PathLike[str] | Iterable[Mapping[str, Any]] | pl.DataFrame
+
+_CHOICES = ("keep", "edit", "drop")
+_FORM = 'Expected {"decisions": [{"memory_id": ..., "decision": ...}]}, as the report\'s browser saves it.'
+
+
+def decided(decisions: Decisions, memories: pl.DataFrame) -> pl.DataFrame:
+    """`decision` and `after` for each `row` of `memories` that has one. Any doubt is a refusal."""
+    source = decisions if isinstance(decisions, str | os.PathLike) else "decisions"
+    entries = _entries(decisions)
+    ids = [str(entry.get("memory_id")) for entry in entries if isinstance(entry, Mapping)]
+    by_id: dict[str, list[dict[str, Any]]] = {}
+    for row in memories.filter(pl.col("memory_id").is_in(ids)).iter_rows(named=True):
+        by_id.setdefault(row["memory_id"], []).append(row)
+    made: dict[int, tuple[str, str | None]] = {}
+    for number, entry in enumerate(entries, 1):
+        where = f"{source}, decision {number}"
+        if not isinstance(entry, Mapping) or entry.get("memory_id") is None:
+            raise InputError.at(where, "it has no memory_id", remedy=_FORM)
+        memory = _matched(entry, by_id.get(str(entry["memory_id"]), []), where)
+        choice = _choice(entry, memory, where)
+        if made.setdefault(memory["row"], choice) != choice:
+            problem = f'memory "{memory["memory_id"]}" already has another decision'
+            raise InputError.at(where, problem, remedy="Remove one of them.")
+    schema = {"row": pl.UInt32, "decision": pl.String, "after": pl.String}
+    return pl.DataFrame([(row, *choice) for row, choice in made.items()], schema=schema, orient="row")
+
+
+def _entries(decisions: Decisions) -> list[Any]:
+    if isinstance(decisions, pl.DataFrame):
+        return decisions.to_dicts()
+    loaded: Any = decisions
+    if isinstance(decisions, str | os.PathLike):
+        try:
+            content = Path(decisions).expanduser().read_bytes()
+        except OSError as error:
+            raise InputError.at(
+                decisions, f"cannot be read: {error.strerror}", remedy="Check the path."
+            ) from None
+        try:
+            lines = Path(decisions).suffix.lower() == ".jsonl"
+            loaded = (
+                [json.loads(line) for line in content.splitlines() if line.strip()]
+                if lines
+                else json.loads(content)
+            )
+        except ValueError as error:
+            raise InputError.at(decisions, f"not valid JSON: {error}", remedy=_FORM) from None
+    entries = loaded.get("decisions") if isinstance(loaded, Mapping) else loaded
+    if not isinstance(entries, Iterable) or isinstance(entries, str | Mapping):
+        source = decisions if isinstance(decisions, str | os.PathLike) else "decisions"
+        raise InputError.at(source, "there is no list of decisions", remedy=_FORM)
+    return list(entries)
+
+
+def _matched(entry: Mapping[str, Any], candidates: list[dict[str, Any]], where: str) -> dict[str, Any]:
+    given = {name: str(entry[name]) for name in IDENTITY if entry.get(name) is not None}
+    # An order that the logs do not name is derived for a report, and is no part of a run's identity.
+    found = [row for row in candidates if all(row[name] in (value, None) for name, value in given.items())]
+    if len(found) == 1:
+        return found[0]
+    name = f'memory "{entry["memory_id"]}"'
+    if found:
+        raise InputError.at(
+            where, f"{len(found)} runs have a {name}", remedy='Add "arm" and "run" to say which.'
+        )
+    scope = "".join(f', {field} "{value}"' for field, value in given.items())
+    remedy = "Pass the logs and the options that the report was made from."
+    raise InputError.at(where, f"the logs have no {name}{scope}", remedy=remedy)
+
+
+def _choice(entry: Mapping[str, Any], memory: dict[str, Any], where: str) -> tuple[str, str | None]:
+    decision, name = entry.get("decision"), f'memory "{memory["memory_id"]}"'
+    if decision not in _CHOICES:
+        raise InputError.at(where, f"the decision is {decision!r}", remedy="Choose keep, edit or drop.")
+    if entry.get("was") not in (None, memory["text"]):
+        remedy = 'Review it again, or remove "was" to apply the decision all the same.'
+        raise InputError.at(where, f"{name} has changed since this decision was made", remedy=remedy)
+    if not memory["alive"] and decision != "drop":
+        raise InputError.at(where, f"the agent has deleted {name}", remedy="Remove this decision.")
+    if decision != "edit":
+        return decision, None
+    text = entry.get("text")
+    if not isinstance(text, str) or not text.strip() or any("\ud800" <= char <= "\udfff" for char in text):
+        raise InputError.at(where, f'the edit of {name} has no usable "text"', remedy="Give one, or drop it.")
+    return ("keep", None) if text == memory["text"] else ("edit", text)

@@ -1,0 +1,122 @@
+"""One episode, one memory or one bank, for a person to read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tracekit.analysis.common.bank import bank
+from tracekit.analysis.memory import closeups
+from tracekit.analysis.memory.context import Context
+from tracekit.analysis.memory.settings import Settings
+from tracekit.api.memory import opened
+from tracekit.api.runs import Run, every_run, named, only
+from tracekit.core.errors import UsageError
+from tracekit.render import closeup
+from tracekit.store.study import Study
+
+_RULE_OPTIONS = ("environment", "rule", "silence", "embedding")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Shown:
+    """Named polars frames. The first has one row, and says what is shown."""
+
+    tables: Mapping[str, pl.DataFrame]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as an object, and each other table as a list of them."""
+        (kind, summary), *others = self.tables.items()
+        return {kind: summary.row(0, named=True), **{name: rows.to_dicts() for name, rows in others}}
+
+    def __repr__(self) -> str:
+        return closeup.text(self.tables)
+
+
+def show(
+    study: Study,
+    *,
+    task: str | int | None = None,
+    memory: str | int | None = None,
+    at: int | None = None,
+    versus_at: int | None = None,
+    versus_run: str | int | None = None,
+    versus_arm: str | None = None,
+    versus_order: str | None = None,
+    suite: str | None = None,
+    arm: str | None = None,
+    order: str | None = None,
+    run: str | int | None = None,
+    attempt: int | None = None,
+    **options: Any,
+) -> Shown:
+    """The episode of a `task`, a `memory` with its history and lineage, or else a run's bank.
+
+    The bank is as of position `at`, or the run's end. The `versus_` options compare it with another.
+    `suite`, `arm`, `order` and `run` are needed only where several runs would fit. The other options are
+    those of `tracekit.memory`, and decide a memory's flags.
+
+    >>> import polars as pl
+    >>> import tracekit
+    >>> rows = {"memory_id": ["a", "a"], "position": [0, 5], "op": ["add", "update"], "text": ["Old", "New"]}
+    >>> study = tracekit.load(pl.DataFrame(rows))
+    >>> show(study, at=3).tables["memories"]["text"].to_list()
+    ['Old']
+    >>> show(study, at=3, versus_at=5).tables["changes"].rows()
+    [('a', 'reworded', 'Old', 'New')]
+    """
+    versus = {"arm": versus_arm, "order": versus_order, "run": versus_run}
+    comparing = any(value is not None for value in (versus_at, *versus.values()))
+    if (task is not None) + (memory is not None) + (comparing or at is not None) > 1:
+        raise UsageError("Name one thing to show: --task, --memory, or a bank (--at and the --versus flags).")
+    for flag, value in (("--at", at), ("--versus-at", versus_at), ("--attempt", attempt)):
+        if value is not None and not isinstance(value, int | np.integer):
+            raise UsageError(f"{flag} is {value!r}; expected a whole number.")
+    settings = Settings.parse(
+        **opened({k: options.pop(k) for k in _RULE_OPTIONS if options.get(k) is not None})
+    )
+    everyone = every_run(study, {name: value for name, value in options.items() if value is not None})
+    runs = named(everyone, {"suite": suite, "arm": arm, "order": order, "run": run})
+
+    if task is not None:
+        episodes = {one[:2]: _episodes(one, str(task), attempt) for one in runs}
+        what = f'task "{task}"' + ("" if attempt is None else f" at attempt {attempt}")
+        chosen = only([one for one in runs if episodes[one[:2]].size], what)
+        return Shown(closeups.episode(Context.of(chosen.suite, settings), int(episodes[chosen[:2]][-1])))
+    if memory is not None:
+        chosen = only(
+            [one for one in runs if _memories(one, memory_id=str(memory)).len()], f'memory "{memory}"'
+        )
+        number = _memories(chosen, memory_id=str(memory))[0]
+        return Shown(closeups.memory(Context.of(chosen.suite, settings), number))
+    chosen = other = only([one for one in runs if _memories(one).len()], "a bank of memories")
+    context = Context.of(chosen.suite, settings)
+    if not comparing:
+        return Shown(closeups.bank_at(context, chosen.number, at, attempt))
+    if any(value is not None for value in versus.values()):
+        others = named(
+            everyone, versus | {"suite": chosen.suite.name, "arm": versus_arm or chosen.names["arm"]}
+        )
+        others = [one for one in others if _memories(one).len()]
+        alike = [one for one in others if versus_run is None and one.names["run"] == chosen.names["run"]]
+        other = only(alike or others, "a bank to compare (name it with --versus-run and --versus-order)")
+        versus_at = at if versus_at is None else versus_at
+    return Shown(closeups.compared(context, (chosen.number, other.number), (at, versus_at), attempt))
+
+
+def _episodes(run: Run, task: str, attempt: int | None) -> np.ndarray:
+    """The run's episodes of a task, the last attempt last."""
+    suite, number = run.suite, run.suite.tasks.index_of(task)
+    start, stop = np.searchsorted(suite.run_index, (run.number, run.number + 1))
+    found = start + np.flatnonzero(suite.task_index[start:stop] == (-1 if number is None else number))
+    return np.asarray(found if attempt is None else found[suite.numbers("attempt")[found] == attempt])
+
+
+def _memories(run: Run, **where: str) -> pl.Series:
+    return (
+        bank(run.suite)
+        .memories.select("memory", "run_index", "memory_id")
+        .filter(run_index=run.number, **where)["memory"]
+    )
