@@ -9,6 +9,9 @@ import tracekit
 from tests.ingestion.logs import contents, episodes, said, write
 from tests.support import shared_data
 from tracekit.ingestion import source
+from tracekit.ingestion.options import ReadOptions
+from tracekit.ingestion.parts import in_memory
+from tracekit.ingestion.stage import stage
 
 
 def refusal(path, **options):
@@ -39,6 +42,12 @@ def test_two_columns_that_could_be_the_truth(tmp_path):
     flags = maps_in(refusal(tmp_path))
     assert [tracekit.load(path, map=flag).episodes["truth"].item() for flag in flags] == [1, 0.5]
     assert tracekit.load(path, map={"self_grade": "reward"}).episodes["truth"].item() == 1
+
+
+@pytest.mark.parametrize("name", ["Truth", "success"])
+def test_a_field_under_another_name_in_some_rows_is_a_warning(tmp_path, name):
+    path = write(tmp_path / "a.jsonl", [{"task": "a", name: 1}, {"task": "b", "truth": 0}])
+    assert said(tracekit.load(path), "warning") == {"second_column"}
 
 
 def test_the_second_may_come_late(tmp_path, monkeypatch):
@@ -131,3 +140,12 @@ def test_the_advice_on_the_other_public_tables():
     study = tracekit.load(shared_data("flex-bird"), map=[*maps_in(message), "truth=expert_consensus"])
     assert study.episodes.height == 200
     assert "one row for each episode" in refusal(shared_data("webarena-order"))
+
+
+def test_a_reader_that_trips_gives_a_refusal(tmp_path):
+    def read(_):
+        yield {}["steps"]
+
+    file = source.File(write(tmp_path / "a.json", "{}"), "a.json")
+    with pytest.raises(tracekit.TracekitError, match=r"a\.json: it cannot be read as the format job .*steps"):
+        stage(source.Source(source.Reader("job", bool, read), (file,)), ReadOptions(), in_memory)

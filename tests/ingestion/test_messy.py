@@ -80,11 +80,12 @@ def test_json_in_other_encodings(tmp_path, form, encoding):
     assert study.episodes.select("task", "truth").rows() == [("é", 0.5)]
 
 
-def test_another_script_needs_its_encoding(tmp_path):
-    content = "task,truth\nзадача,1\n".encode("cp1251")
+@pytest.mark.parametrize(("task", "encoding"), [("задача", "cp1251"), ("タスク", "cp932"), ("任务", "gbk")])
+def test_another_script_needs_its_encoding(tmp_path, task, encoding):
+    content = f"task,truth\n{task},1\n".encode(encoding)
     with pytest.raises(tracekit.TracekitError, match=r"line 2: .*--encoding cp1251"):
         load(tmp_path, content)
-    assert load(tmp_path, content, encoding="cp1251").episodes["task"].item() == "задача"
+    assert load(tmp_path, content, encoding=encoding).episodes["task"].item() == task
 
 
 def test_one_bad_byte_does_not_make_utf8_a_code_page(tmp_path):
@@ -111,6 +112,7 @@ def test_a_mark_that_could_be_either_is_refused(tmp_path, text, point, comma):
         ("1,234 0,5", [1.234, 0.5]),
         ("1,234 1,000.5", [1234, 1000.5]),
         ("0,125 \u22122", [0.125, -2]),
+        ("(1.5) 2.5-", [-1.5, -2.5]),
         ("33.3% 1", [0.333, 1]),
     ],
 )

@@ -29,11 +29,14 @@ class Preparer:
         self.aliased: set[str] = set()
         self._origins: dict[str, str] = {}
         self._alike: dict[str, str] = {}
+        self._rivals: dict[str, str] = {}
 
     def prepare(self, batch: Batch, from_pattern: Mapping[str, str | pl.Series] | None = None) -> Mapped:
         plain = self.source.reader.plain
         mapped = map_columns(batch.rows, self.options, from_pattern or {}, common_names=plain)
         self._check_one_column_each(mapped)
+        if plain:
+            self._find_rivals(mapped)
         self.used |= mapped.used
         self.aliased |= mapped.candidates.keys()
         origins = {name: mapped.used.get(name, name) for name in mapped.columns}
@@ -61,6 +64,22 @@ class Preparer:
             remedy = f"Choose with {', and '.join(flags)}."
             raise Undecided(f"{self.source.shown}: {'; '.join(problems)}. {remedy}")
 
+    def _find_rivals(self, mapped: Mapped) -> None:
+        """A second spelling of a field, or a common name that is used only where the field is not."""
+        for field in aliases.ALIASES.keys() & mapped.columns.keys() - self.options.map.keys():
+            own = mapped.columns[field]
+            for name, column in mapped.columns.items():
+                if name == field or name in mapped.used.values():
+                    continue
+                plain = aliases.plain_name(name)
+                instead = plain in aliases.ALIASES[field] and 0 < own.null_count() < len(own)
+                instead = instead and not (own.is_not_null() & column.is_not_null()).any()
+                # A memory's reward is no truth, and its task_id no task.
+                if instead and "memory_id" in mapped.columns:
+                    column = column.filter(mapped.columns["memory_id"].is_null())
+                if (plain == field or instead) and column.count():
+                    self._rivals.setdefault(field, name)
+
     def _find_alike(self, mapped: Mapped, masks: Mapping[str, pl.Series]) -> None:
         """Ids that one run logs both as a number and as text."""
         for field in ("task", "memory_id"):
@@ -79,6 +98,9 @@ class Preparer:
             yield self.source.note("mapping", "info", f"is read with {pairs}.")
         for code, (what, fields) in self.speller.remarks.items():
             yield self.source.note(code, "info", f"has {what} in {', '.join(fields)}.")
+        for field, name in sorted(self._rivals.items()):
+            said = f'also has "{name}", which is not read as its {field}. If it is that, use one name throughout.'
+            yield self.source.note("second_column", "warning", said)
         for field, value in self._alike.items():
             said = (
                 f'has the number {value} and the text "{value}" as {field} in one run; they count as one id.'

@@ -18,7 +18,8 @@ _WESTERN = "cp1252"
 _UTF8_LETTER = re.compile("[^\0-\x7f\udc80-\udcff]")
 _WORD = re.compile(rb"\w{0,20}[\x80-\xff][\w\x80-\xff]{0,20}")
 # Western languages set their accents among plain letters; other scripts use no plain letters at all.
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
+# The second form is Japanese kana, whose second byte is often a plain one.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x83].){2}")
 _ASCII = bytes(range(128))
 
 # What cannot be decoded stays invalid, so that its row is refused and not quietly changed.

@@ -103,7 +103,7 @@ class _Rows:
     def has(self, name: str) -> pl.Series:
         if name not in self.columns:
             return self.index.is_null()
-        return values.read(self.columns[name], fields.NAME)[0].is_not_null()
+        return (values.text(self.columns[name]).str.strip_chars() != "").fill_null(False)
 
     def only(self, mask: pl.Series) -> "_Rows":
         if mask.all():

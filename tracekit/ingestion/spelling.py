@@ -207,6 +207,10 @@ def _bare(column: pl.Series, name: str) -> pl.DataFrame:
     if logged.cast(pl.Float64, strict=False).has_nulls():
         bare = logged.str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-", literal=True)
         bare = bare.str.replace(r"(\d) %$", "$1%")
+        # Accountants' negatives.
+        bare = bare.str.replace(r"^\((\d[\d.,]*[.,]\d+)\)$", "-$1").str.replace(
+            r"^(\d[\d.,]*[.,]\d+)-$", "-$1"
+        )
         if name == "cost":
             bare = bare.str.replace(r"^\$ ?(\d)", "$1").str.replace(r"(\d) ?\$$", "$1")
         grouped = bare.str.contains(r"^-?[1-9]\d{0,2}([ '\u2019]\d{3})+([.,]\d+)?$")

@@ -1,7 +1,7 @@
 """Read one source, by itself and a batch at a time, into parts of tables."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -43,13 +43,24 @@ def stage(
     """Read a source. Nothing here looks at another, so sources can be staged anywhere, in any order."""
     source = source.with_options(options)
     staging = _Staging(source, options, sink, watch)
-    for item in source.reader.read(source):
+    for item in _items(source):
         if isinstance(item, Note):
             staging.receipt.notes.append(item)
         else:
             staging.add(item)
     staging.finish()
     return staging.receipt, staging.parts
+
+
+def _items(source: Source) -> Iterator[Batch | Note]:
+    """No reader foresees every shape that a damaged file can take."""
+    try:
+        yield from source.reader.read(source)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        cause = brief(f"{type(error).__name__}: {error}", 100)
+        remedy = "Check that it is whole. If it is of another format, name that with --format."
+        problem = f"it cannot be read as the format {source.reader.name} ({cause})"
+        raise InputError.at(source.shown, problem, remedy=remedy) from error
 
 
 def blank_receipt(source: Source, options: ReadOptions) -> Receipt:

@@ -91,6 +91,9 @@ def read(source: Source) -> Iterator[Batch | Note]:
             if not (table := _sniff(block, layout.mapped_names(source))):
                 continue
             header = _header(source, table)
+            if len(header) > len(table.header):
+                said = "has one more cell in each row than in its header; the last is empty, and is not read."
+                yield source.note("trailing_separator", "info", said)
             yield from layout.titles(source, table.above, table.header)
             above = block[:_TOP_BYTES].splitlines(keepends=True)[: table.lines]
             first, block = first + table.lines, block[sum(map(len, above)) :]
