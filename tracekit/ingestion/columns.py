@@ -99,7 +99,7 @@ class Preparer:
         for code, (what, fields) in self.speller.remarks.items():
             yield self.source.note(code, "info", f"has {what} in {', '.join(fields)}.")
         for field, name in sorted(self._rivals.items()):
-            said = f'also has "{name}", which is not read as its {field}. If it is that, use one name throughout.'
+            said = f'also has "{name}", which is not read as its {field}. If it is, use one name.'
             yield self.source.note("second_column", "warning", said)
         for field, value in self._alike.items():
             said = (
