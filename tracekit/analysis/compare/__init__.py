@@ -6,7 +6,7 @@ from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.runner import Analysis, run
 from tracekit.analysis.common.suite import Suite
-from tracekit.analysis.compare import details, gain, missing, score
+from tracekit.analysis.compare import cost, details, gain, missing, score
 from tracekit.analysis.compare.pair import find_pairs
 from tracekit.core.result import Result
 from tracekit.store.study import Study
@@ -30,6 +30,7 @@ def _analyse(suite: Suite, out: Output) -> None:
     for pair, overall in zip(pairs, gains, strict=True):
         details.write(suite, out, pair, overall)
     details.write_baseline_repeats(suite, out, pairs)
+    cost.write(suite, out, pairs, gains)
     if suite.by is None:
         missing.write(suite, out, pairs, gains)
 
@@ -41,6 +42,7 @@ ANALYSIS = Analysis(
         **dict.fromkeys(("improves", "harms", "inconclusive", "unreplicated"), ("gain",)),
         **dict.fromkeys(("baseline_unreplicated", "attempt_budget", "next_step"), ("gain",)),
         "missing_matters": ("score",),
+        "costly_gain": ("cost_ratio",),
     },
     withheld=dict.fromkeys(("improves", "harms", "inconclusive"), "unreplicated"),
 )

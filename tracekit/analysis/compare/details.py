@@ -1,4 +1,4 @@
-"""What lies behind a gain: headroom, tasks turned either way, single runs, and cost."""
+"""What lies behind a gain: headroom, tasks turned either way, and single runs."""
 
 import math
 from collections.abc import Sequence
@@ -6,15 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracekit.analysis.common.output import Output
-from tracekit.analysis.common.scores import (
-    NEEDS_FULL_TRUTH,
-    NEEDS_MARK,
-    Scores,
-    clusters_of,
-    scores,
-    shared,
-    totals,
-)
+from tracekit.analysis.common.scores import NEEDS_FULL_TRUTH, NEEDS_MARK, Scores, clusters_of, scores
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.compare.pair import Pair
 from tracekit.stats import repeats
@@ -31,7 +23,6 @@ def write(suite: Suite, out: Output, pair: Pair, gain: Estimate) -> None:
     else:
         _turned(suite, out, pair)
         _wrong_sign(out, pair, gain)
-    _cost_ratio(suite, out, pair)
 
 
 def write_baseline_repeats(suite: Suite, out: Output, pairs: Sequence[Pair]) -> None:
@@ -60,13 +51,13 @@ def _normalised_gain(suite: Suite, out: Output, pair: Pair) -> None:
         out.skip("normalised_gain", "scores in 0 to 1 and a baseline that scores below 1", arm=pair.arm)
         return
     # 1 − gain / room is the ratio of the two arms' shortfalls.
-    ratio = _ratio(suite, pair.mine, pair.theirs, offset=1.0)
+    ratio = ratio_of_means(suite, pair.mine, pair.theirs, offset=1.0)
     found = Estimate.from_se(1 - ratio.value, ratio.se, ratio.df).clipped(-math.inf, 1.0).untested()
     method = "gain / (1 − baseline score); linearised, over tasks and runs"
     out.estimate("normalised_gain", found, n=pair.size, method=method, **pair.scope)
 
 
-def _ratio(suite: Suite, top: Scores, bottom: Scores, offset: float = 0.0) -> Estimate:
+def ratio_of_means(suite: Suite, top: Scores, bottom: Scores, offset: float = 0.0) -> Estimate:
     """(top − offset) / (bottom − offset) of two means, with the delta method's error."""
     scale = bottom.mean - offset
     ratio = (top.mean - offset) / scale
@@ -100,23 +91,3 @@ def _wrong_sign(out: Output, pair: Pair, gain: Estimate) -> None:
     share = float((differences * np.sign(gain.value) < -1e-12).mean())
     method = "share of pairs of one run and one baseline run whose difference opposes the gain"
     out.estimate("single_run_wrong_sign", share, n=differences.size, method=method, **pair.scope)
-
-
-def _cost_ratio(suite: Suite, out: Output, pair: Pair) -> None:
-    """One row, from money where both arms logged it and else from tokens."""
-    for field in ("cost", "tokens"):
-        if np.isnan(suite.numbers(field)).all():
-            continue
-        mine, theirs = shared(
-            *(totals(suite, arm, field, attempt=pair.attempt) for arm in (pair.arm, pair.baseline))
-        )
-        if mine.tasks.size and mine.mean > 0 and theirs.mean > 0:
-            ratio = _ratio(suite, mine, theirs)
-            log = Estimate.from_se(math.log(ratio.value), ratio.se / ratio.value, ratio.df)
-            found = Estimate(ratio.value, math.exp(log.low), math.exp(log.high), log.p)
-            method = f"ratio of mean {field} per task; linearised on the log scale, over tasks and runs"
-            out.estimate("cost_ratio", found, n=mine.tasks.size, method=method, **pair.scope)
-            return
-    out.skip(
-        "cost_ratio", "`tokens` or `cost` for both arms: log one, or pass --map tokens=COLUMN", arm=pair.arm
-    )
