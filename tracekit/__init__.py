@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from tracekit.analysis.compare import compare as compare
     from tracekit.analysis.inflation import inflation as inflation
+    from tracekit.analysis.learning import learning as learning
     from tracekit.analysis.order import order as order
     from tracekit.analysis.variance import variance as variance
     from tracekit.analysis.verifiers import verifiers as verifiers
@@ -38,6 +39,7 @@ _HOMES = {
     "inflation": "analysis.inflation",
     "ingest": "api",
     "label": "api.label",
+    "learning": "analysis.learning",
     "load": "api",
     "memory": "api.memory",
     "order": "analysis.order",

@@ -12,6 +12,7 @@ NAMES = (
     "compare",
     "variance",
     "order",
+    "learning",
     "inflation",
     "verifiers",
     "memory",

@@ -13,6 +13,7 @@ ANALYSES = {
     "compare": "Does each arm beat its baseline?",
     "variance": "How much do runs of one arm differ?",
     "order": "Does the result depend on the order of the tasks?",
+    "learning": "Does the agent get better with experience?",
     "inflation": "Does the agent grade its own failures as successes?",
     "verifiers": "Can a second grade catch the failures that the agent passes?",
     "memory": "What is in the memory, and which of it is bad?",
