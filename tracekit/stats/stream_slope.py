@@ -137,7 +137,7 @@ def window_of(x: Floats, windows: int) -> Ints:
 
 
 def window_means(values: Floats, x: Floats, windows: int) -> tuple[Floats, Floats, Floats]:
-    """For each stretch that has cells: its mean position, its mean value, and that mean's error over tasks."""
+    """For each stretch that has cells: its mean position and value, and that mean's error over tasks."""
     seen = ~np.isnan(values)
     tasks = values.shape[1]
     window = window_of(x[seen], windows)

@@ -77,8 +77,8 @@ def _warn(suite: Suite, out: Output, pair: Pair, gain: Estimate, ratios: dict[st
         points = suite.unit_scale()
         message = (
             f'The gain of "{pair.arm}", {wording.amount(gain.value, points=points)}{wording.unit(points)}, '
-            f'comes with {" and ".join(larger)} per task of "{pair.baseline}". Give the baseline that budget, '
-            "in retries or longer reasoning, before crediting the gain to learning."
+            f'comes with {" and ".join(larger)} per task of "{pair.baseline}". Give the baseline that '
+            "budget, in retries or longer reasoning, before crediting the gain to learning."
         )
         out.finding("costly_gain", "warning", message, **pair.scope)
 

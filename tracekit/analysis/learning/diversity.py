@@ -162,7 +162,7 @@ def _thinned(kept: Ints, row: Ints, task: Ints) -> Ints:
 
 
 def _distinctness(texts: pl.Series, run: Ints) -> Floats:
-    """A value for each text, whose mean over a run is its diversity and whose spread gives that mean's error."""
+    """A value for each text: their mean over a run is its diversity, and their spread gives its error."""
     words = texts.str.slice(0, _MOST_CHARACTERS).str.to_lowercase().str.extract_all(r"\w+|[^\w\s]")
     # Empty outputs have one word in common, the empty one.
     pairs = pl.DataFrame({"word": words}).with_row_index("text").explode("word", empty_as_null=True)

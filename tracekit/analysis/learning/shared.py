@@ -51,7 +51,7 @@ def histories(suite: Suite, arm: str, *, heldout: bool = False) -> tuple[Ints, I
 
 
 def retries_passes(suite: Suite, arm: str, *, heldout: bool = False) -> bool:
-    """Whether most passes before the last attempt were tried again, as checkpoints are and retries are not."""
+    """Whether most passes before the last attempt were tried again, as at checkpoints but not in retries."""
     chosen, cells = histories(suite, arm, heldout=heldout)
     if not chosen.size:
         return False

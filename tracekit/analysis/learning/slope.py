@@ -69,15 +69,15 @@ def _several_orders(out: Output, arm: str, stream: Stream, slope: Slope, control
         method = "the arm's slope within tasks less the baseline's; Welch's interval"
         out.estimate("gain_slope", beyond, n=stream.placed, method=method, arm=arm, baseline=baseline)
         # Tasks can change the environment for later ones, which moves an agent with no memory too.
-        if theirs.p < ALPHA and theirs.value * found.value > 0:
-            if not (beyond.p < ALPHA and beyond.value * found.value > 0):
-                message = (
-                    f'The score of "{arm}" on the same task changes by {quoted(suite, found)} along the '
-                    f'stream, but that of "{baseline}" changes by {quoted(suite, theirs)}: the cause may '
-                    "lie in the environment."
-                )
-                out.finding("slope_ambiguous", "info", message, evidence=written, arm=arm, baseline=baseline)
-                return
+        moves, exceeds = (one.p < ALPHA and one.value * found.value > 0 for one in (theirs, beyond))
+        if moves and not exceeds:
+            message = (
+                f'The score of "{arm}" on the same task changes by {quoted(suite, found)} along the '
+                f'stream, but that of "{baseline}" changes by {quoted(suite, theirs)}: the cause may '
+                "lie in the environment."
+            )
+            out.finding("slope_ambiguous", "info", message, evidence=written, arm=arm, baseline=baseline)
+            return
     if on_trial(suite, arm):
         _verdict(out, arm, stream, found, written, "")
 

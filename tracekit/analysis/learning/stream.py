@@ -21,7 +21,7 @@ _LEAST_MOVED = 0.05
 
 @dataclass(frozen=True)
 class Stream:
-    """`table` is all the arm's scores. `y` and `x` hold those that have a position, which runs from 0 to 1."""
+    """`table` is all the arm's scores. `y` and `x` hold those that have a position, from 0 to 1."""
 
     suite: Suite
     table: Scores

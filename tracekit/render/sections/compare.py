@@ -141,6 +141,48 @@ def _draw_scores(view: View, ax: Axes) -> str:
     return f'"{label(best["arm"])}" {"has the highest mean score," if len(every) > 1 else "scores"} {score}'
 
 
+def _spending(view: View) -> pl.DataFrame:
+    """In one measure: the one that more arms logged, else money."""
+    rows = view.table("cost")
+    if rows.is_empty():
+        return rows
+    return max(rows.sort("measure", "arm").partition_by("measure"), key=len)
+
+
+def _draw_cost(view: View, ax: Axes) -> str:
+    rows = _spending(view)
+    places = {row["arm"]: (row["per_task"], row["score"] * view.scale) for row in rows.iter_rows(named=True)}
+    own_baselines = rows["baseline"].drop_nulls().n_unique() > 1
+    for row in rows.iter_rows(named=True):
+        arm, colour = row["arm"], view.colour(row["arm"])
+        x, y = places[arm]
+        if row["baseline"] in places:
+            ax.plot(*zip(places[row["baseline"]], (x, y), strict=True), ":", color=colour, linewidth=1)
+        if row["score_low"] is not None:
+            ax.plot(
+                [x, x], [row["score_low"] * view.scale, row["score_high"] * view.scale], color=colour, lw=1
+            )
+        if row["per_task_low"] is not None:
+            ax.plot([row["per_task_low"], row["per_task_high"]], [y, y], color=colour, lw=1)
+        name = "its baseline" if own_baselines and colour == figures.GREY else arm
+        dot = pl.DataFrame({"x": [x], "value": [y]})
+        figures.curve(ax, dot, x="x", colour=colour, name=name, marker=view.marker(arm), linestyle="")
+    least, most = min(x for x, _ in places.values()), max(x for x, _ in places.values())
+    if 0 < 30 * least < most:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:,g}")
+    else:
+        ax.set_xlim(left=0)
+    measure = "Cost per task (the logs' own currency)" if rows["measure"][0] == "cost" else "Tokens per task"
+    ax.set(xlabel=measure, ylabel=view.axis("Mean score"))
+    figures.legend(ax)
+    costly = view.found("costly_gain")["arm"]
+    if costly.is_empty():
+        return "No gain is shown to come with a much larger budget"
+    who = f'"{label(costly[0])}"' if len(costly) == 1 else count(len(costly), "arm")
+    return f"The gain of {who} comes with a much larger budget"
+
+
 SECTION = Section(
     analysis="compare",
     title="Gain",
@@ -170,6 +212,12 @@ SECTION = Section(
             height=lambda view: figures.rows_height(view.rows("gain", by=...).height),
             caption="Lines are 95% intervals. A filled dot survives the correction for testing every slice.",
         ),
+        Chart(
+            "cost",
+            _draw_cost,
+            when=lambda view: _spending(view).height > 1,
+            caption="Solid lines are 95% intervals. A dotted line joins an arm to its baseline.",
+        ),
     ),
     metrics={
         "score": Metric("Score", "score"),
@@ -181,6 +229,19 @@ SECTION = Section(
         "cost_ratio": Metric("Cost against the baseline", "ratio", subject="Measure"),
     },
     listings=(
+        Listing(
+            "cost",
+            "Score for its cost",
+            {
+                "arm": Metric("Arm", "text"),
+                "measure": Metric("Measure", "text"),
+                "per_task": Metric("Per task"),
+                "ratio": Metric("Against the baseline", "ratio"),
+                "score": Metric("Score", "score"),
+                "gain": Metric("Gain", "difference"),
+                "per_pass": Metric("Per full score"),
+            },
+        ),
         Listing(
             "coverage",
             "Episodes that were scored",
