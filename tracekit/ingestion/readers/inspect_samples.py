@@ -48,9 +48,9 @@ def episode(sample: Json) -> tuple[Json, list[Step]]:
     attachments = part(sample, "attachments") or part(sample, "transcript", "content")
     events = items(sample, "events") or items(part(sample, "transcript"), "events")
     messages = parts(sample, "messages") or _from_events(sample, events)
-    if attachments:
-        messages = [_resolved(one, attachments) if _may_refer(one) else one for one in messages]
     steps = steps_of(messages)
+    if attachments and _refers(steps):
+        steps = steps_of(_resolved(messages, attachments))
     prompt, target = _resolved(sample.get("input"), attachments), sample.get("target")
     if isinstance(prompt, list):
         prompt = said(reversed(steps_of(parts({"input": prompt}, "input"))), "user")
@@ -113,9 +113,10 @@ def _from_events(sample: Json, events: list[Any]) -> list[Json]:
     return []
 
 
-def _may_refer(message: Json) -> bool:
-    content = message.get("content")
-    return type(content) is not str or content.startswith(_ATTACHED) or bool(message.get("tool_calls"))
+def _refers(steps: list[Step]) -> bool:
+    """Few messages refer to an attachment, and looking for one is far quicker than resolving all."""
+    texts = [cell for step in steps for cell in step if type(cell) is str and "://" in cell]
+    return any(mark in text for text in texts for mark in _ATTACHED)
 
 
 def _resolved(value: Any, attachments: Json) -> Any:

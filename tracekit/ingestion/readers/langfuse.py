@@ -228,7 +228,8 @@ def read(source: Source) -> Iterator[Item]:
             for span in (span for span in trace.spans.values() if span.kind != "model"):
                 span.tokens = span.input_tokens = span.output_tokens = span.cost = None
     entries, notes = traces.episodes(source, list(found.traces.values()))
-    yield from (*notes, *entries)
+    yield from notes
+    yield from entries
 
 
 READER = Reader("langfuse", detect, read, companions, ordered=False)

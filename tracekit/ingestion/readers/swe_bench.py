@@ -196,15 +196,34 @@ def _run_folder(file: File) -> Path:
     return folder.parent if file.path.name.startswith(f"{folder.name}.") else folder
 
 
-def _run_of(folder: Path, model: str | None, runs: list[_Run]) -> _Run | None:
+def _same_model(run: _Run, model: str | None, folder: Path) -> bool:
+    """Whether a report may be of this model. Its name may lack the provider, or be the folder's."""
+    if model is None or run.model in folder.parts[-2:]:
+        return True
+    return model.rpartition("__")[2] in run.model.split("__")
+
+
+def _run_of(folder: Path, model: str | None, runs: list[_Run], folders: set[Path]) -> _Run | None:
     """The one run that a folder of trajectories is named after, or whose report it holds."""
-    own = [run for run in runs if run.model == model]
-    others = {run.model for run in runs} - {model}
-    tests = [[run for run in runs if folder.name == run.model], [run for run in runs if folder == run.folder]]
-    tests[:0] = ([run for run in runs if run.name == name] for name in (folder.name, folder.parent.name))
-    for fitting in tests:
-        if len(fitting) > 1 or (own and others):
-            fitting = [run for run in fitting if run.model == model or run.model in folder.parts[-2:]]
+    tests = (
+        ([run for run in runs if run.name == folder.name], [one.name == folder.name for one in folders]),
+        (
+            [run for run in runs if run.name == folder.parent.name],
+            [one.parent.name == folder.parent.name for one in folders],
+        ),
+        ([run for run in runs if run.model == folder.name], [one.name == folder.name for one in folders]),
+        ([run for run in runs if run.folder == folder], [True]),
+    )
+    for fitting, rivals in tests:
+        # A report's model is a free label, so it decides only where the run's name does not.
+        if len(fitting) > 1:
+            fitting = [run for run in fitting if _same_model(run, model, folder)]
+        elif sum(rivals) > 1:
+            fitting = [
+                run
+                for run in fitting
+                if run.model in folder.parts[-2:] or (model and _same_model(run, model, folder))
+            ]
         if len(fitting) == 1:
             return fitting[0]
     return None
@@ -214,7 +233,6 @@ def _joined(runs: list[_Run], trajectories: list[File]) -> Iterator[Item]:
     """Each trajectory, with the grade that it takes out of its run."""
     folders = {_run_folder(file) for file in trajectories}
     ungraded: defaultdict[str, int] = defaultdict(int)
-    reported = {id(run): set(run.graded) for run in runs}
     homes: dict[tuple[Path, str | None], _Run | None] = {}
     for file in trajectories:
         try:
@@ -225,9 +243,10 @@ def _joined(runs: list[_Run], trajectories: list[File]) -> Iterator[Item]:
         folder, task = _run_folder(file), row["task"]
         model = str(row["model"]).replace("/", "__") if row["model"] else None
         if (folder, model) not in homes:
-            homes[folder, model] = _run_of(folder, model, runs)
+            homes[folder, model] = _run_of(folder, model, runs, folders)
         run = homes[folder, model]
-        if run is None and len(runs) == len(folders) == 1 and task in reported[id(runs[0])]:
+        lone = len(runs) == len(folders) == 1 and task in runs[0].graded
+        if run is None and lone and _same_model(runs[0], model, folder):
             run = runs[0]
             message = f'The trajectories in "{folder.name}" are joined to the only report.'
             yield general("joined_by_instance", "warning", message)

@@ -100,10 +100,11 @@ def mean_over_trials(rows: Iterable[Json], harness: str) -> Iterator[Note]:
     for (suite, arm), tasks in truths.items():
         scored = list(chain.from_iterable(tasks.values()))
         by_task, by_trial = fmean(map(fmean, tasks.values())), fmean(scored)
+        overall = sum(scored) / logged[suite, arm]
         if abs(by_task - by_trial) > 1e-9:
             message = (
-                f'"{arm}" scores {by_task:.4g} on "{suite}" with each task counting once. {harness} counts each '
-                f"trial: {by_trial:.4g} over those scored, {sum(scored) / logged[suite, arm]:.4g} over all."
+                f'"{arm}" scores {by_task:.4g} on "{suite}" with each task counting once. {harness} '
+                f"counts each trial: {by_trial:.4g} over those scored, {overall:.4g} over all."
             )
             yield general("harness_score_differs", "warning", message)
 
