@@ -166,4 +166,4 @@ def test_one_run_name_under_two_models(tmp_path):
         write(tmp_path / f"{model}/run1/a.traj.json", logs.mini_trajectory("a", model=f"org/{model}"))
     write(tmp_path / "org__second.run1.json", logs.swe_report(resolved=["a"]))
     episodes = tracekit.load(tmp_path).episodes
-    assert dict(episodes.select("model", "truth").rows()) == {"org/first": None, "org/second": 1}
+    assert dict(episodes.select("arm", "truth").rows()) == {"org__first": None, "org__second": 1}

@@ -117,3 +117,12 @@ def test_a_reference_never_leads_outside_or_round_in_circles(tmp_path):
     study = tracekit.load(tmp_path / "logs")
     assert table(study, "steps")["content"].to_list() == ["m"] * 5
     assert "trajectory_incomplete" in notes(study)
+
+
+def test_another_reward_can_be_the_truth(tmp_path):
+    trial(tmp_path / "job", "a", 1, {"reward": 1, "style": 0.25})
+    trial(tmp_path / "job", "b", 2, {"reward": 1, "style": 1}, reward_valid=False)
+    study = tracekit.load(tmp_path, map={"truth": "grade.style"})
+    assert by_task(study, "truth") == {"a": 0.25, "b": None} and "truth_chosen" not in notes(study)
+    with pytest.raises(InputError, match="finds no column"):
+        tracekit.load(tmp_path, map={"truth": "grade.misspelt"})

@@ -176,3 +176,12 @@ def test_a_damaged_member_is_named_and_can_be_skipped(tmp_path):
 def test_a_log_with_no_samples_says_so(tmp_path):
     with pytest.raises(InputError, match="no readable samples"):
         tracekit.load(zstd_zip(tmp_path / "a.eval", [("header.json", header())]))
+
+
+def test_a_log_that_lacks_the_mapped_score_does_not_fall_back_on_another(tmp_path):
+    both = {"check": {"value": "C"}, "judge": {"value": "I"}}
+    inspect_archive(tmp_path / "a.eval", [sample(1, scores=both)])
+    inspect_archive(tmp_path / "b.eval", [sample(2)], header(model="mock/b"))
+    study = tracekit.load(tmp_path, map={"truth": "grade.judge"})
+    assert by_task(study, "truth") == {"1": 0, "2": None}
+    assert "truth_chosen" not in notes(study) and notes(study)["column_absent"].startswith("b.eval")

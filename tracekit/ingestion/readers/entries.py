@@ -9,7 +9,7 @@ import polars as pl
 
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Level, Note
-from tracekit.ingestion.fields import STEP_FIELDS
+from tracekit.ingestion.fields import GRADE, STEP_FIELDS, is_grade
 from tracekit.ingestion.readers.documents import Json, Misshapen
 from tracekit.ingestion.records import as_text, frame_of
 from tracekit.ingestion.source import Batch, File, Source
@@ -61,6 +61,12 @@ def remark(source: Source, code: str, level: Level, predicate: str, file: File |
 def general(code: str, level: Level, message: str) -> Note:
     """A note on a source as a whole."""
     return Note(code, level, as_text(message) or "")
+
+
+def picked_score(source: Source) -> str | None:
+    """The score that --map makes the truth. A log that lacks it must not fall back on its first."""
+    path = source.options.map.get("truth", "")
+    return path.removeprefix(GRADE) if is_grade(path) else None
 
 
 def reading(

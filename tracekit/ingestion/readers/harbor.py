@@ -16,7 +16,16 @@ from tracekit.ingestion.readers import systems
 from tracekit.ingestion.readers.atif import Shelf, arm_of
 from tracekit.ingestion.readers.chat import usage
 from tracekit.ingestion.readers.documents import Json, number, part, parts, total
-from tracekit.ingestion.readers.entries import SURPRISES, Entry, Item, Step, bad, general, reading
+from tracekit.ingestion.readers.entries import (
+    SURPRISES,
+    Entry,
+    Item,
+    Step,
+    bad,
+    general,
+    picked_score,
+    reading,
+)
 from tracekit.ingestion.records import as_text
 from tracekit.ingestion.source import File, Reader, Source
 
@@ -141,7 +150,7 @@ def read(source: Source) -> Iterator[Item]:
         )
     ordered = sorted(trials.values(), key=lambda trial: (trial.entry.row["started_at"] or 0, trial.id))
     yield from _name_runs(ordered)
-    yield from _score(ordered)
+    yield from _score(ordered, picked_score(source))
     yield from systems.mean_over_trials((trial.entry.row for trial in ordered), "Harbor")
     yield from _absent(ordered, planned)
     yield from _with_steps(ordered, source.files)
@@ -212,13 +221,15 @@ def _name_runs(trials: list[_Trial]) -> Iterator[Item]:
         yield general("task_changed", "warning", message)
 
 
-def _score(trials: list[_Trial]) -> Iterator[Item]:
+def _score(trials: list[_Trial], picked: str | None) -> Iterator[Item]:
     keys: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for trial in trials:
         keys[trial.entry.row["suite"]] |= dict.fromkeys(trial.rewards)
     chosen = {
         suite: "reward" if "reward" in found else next(iter(found), "") for suite, found in keys.items()
     }
+    if picked and any(picked in found for found in keys.values()):
+        chosen = dict.fromkeys(keys, picked)
     invalid = 0
     for trial in trials:
         row = trial.entry.row
@@ -226,10 +237,12 @@ def _score(trials: list[_Trial]) -> Iterator[Item]:
         if not trial.valid and trial.rewards:
             invalid += 1
             row["logged_reward"], row["truth"] = row["truth"], None
-        elif len(keys[row["suite"]]) > 1:
+        elif picked or len(keys[row["suite"]]) > 1:
             row |= {f"grade.{key}": value for key, value in trial.rewards.items()}
+        if picked == chosen[row["suite"]]:
+            row[f"grade.{picked}"] = row["truth"]
     for suite, found in keys.items():
-        if others := [key for key in found if key != chosen[suite]]:
+        if not picked and (others := [key for key in found if key != chosen[suite]]):
             message = f'Trials of "{suite}" have several rewards; the truth is "{chosen[suite]}".'
             yield general(
                 "truth_chosen",

@@ -18,7 +18,16 @@ from tracekit.ingestion.readers import documents as doc
 from tracekit.ingestion.readers import systems
 from tracekit.ingestion.readers.archive import Archive
 from tracekit.ingestion.readers.documents import Json, Misshapen, part, parts
-from tracekit.ingestion.readers.entries import SURPRISES, Entry, Item, bad, reading, refusal, remark
+from tracekit.ingestion.readers.entries import (
+    SURPRISES,
+    Entry,
+    Item,
+    bad,
+    picked_score,
+    reading,
+    refusal,
+    remark,
+)
 from tracekit.ingestion.readers.inspect_samples import episode, scores_of
 from tracekit.ingestion.source import Batch, File, Reader, Source
 
@@ -199,6 +208,7 @@ class _Log:
         self.source, self.file, self.header = source, file, header
         self.constant = {"suite": header.task, "arm": header.model + suffix, "model": header.model}
         self.truth: str | None = None
+        self.picked = picked_score(source)
         self.seen: dict[str, None] = {}
         self.ids: set[Any] = set()
         self.by_task: defaultdict[str, list[float]] = defaultdict(list)
@@ -216,7 +226,7 @@ class _Log:
         self.samples += 1
         self.ids.add(sample["id"])
         self.seen |= dict.fromkeys(scores)
-        self.truth = self.truth or self._first(scores)
+        self.truth = self.truth or self.picked or self._first(scores)
         truth = scores.get(self.truth or "")
         if len(scores) > 1 or len(self.header.scorers) > 1 or truth is None or isinstance(truth, str):
             row |= {f"grade.{name}": value for name, value in scores.items() if value is not None}
@@ -228,6 +238,8 @@ class _Log:
         if sample.get("invalidation"):
             self.invalid += 1
             row["logged_reward"], truth = truth, None
+        if self.picked:
+            row[f"grade.{self.picked}"] = truth
         run = f"{self.header.task_id[:8]}-{epoch}"
         row |= {"run": run, "epoch": epoch, "task": task, "truth": truth, **self.constant}
         return Entry(row, self.file, member, steps, size)
@@ -257,13 +269,17 @@ class _Log:
             yield warning(
                 "episodes_absent", f"holds {self.samples:,} of {header.planned:,.0f} planned samples."
             )
-        elif self.by_task and header.own_score is not None:
+        elif self.by_task and header.own_score is not None and not self.picked:
             ours = fmean(map(fmean, self.by_task.values()))
             if abs(ours - header.own_score) > 1e-6:
                 why = "Its scorer may define the letters otherwise, or count unscored samples as 0"
                 told = f"reports {header.own_score:.4g}, but its scored samples give {ours:.4g}. {why}."
                 yield warning("harness_score_differs", told)
-        if len(self.seen) > 1 and self.truth:
+        if self.picked and self.seen and self.picked not in self.seen:
+            yield warning(
+                "column_absent", f'has no score "{self.picked}"; its scores are {names(self.seen)}.'
+            )
+        if len(self.seen) > 1 and self.truth and "truth" not in self.source.options.map:
             others = names([name for name in self.seen if name != self.truth], 6)
             told = f'has several scores; the truth is the first, "{self.truth}".'
             yield warning("truth_chosen", f"{told} For one of {others}, pass --map truth=grade.NAME.")
