@@ -39,7 +39,8 @@ def test_reflexion():
     counted = {"bias": -17 / 397, "leniency": 47 / 91, "sensitivity": 242 / 306, "corruption": 47 / 289}
     assert values(result, arm="reflexion") == pytest.approx(counted)
     assert codes(result, analysis="inflation") == {"inflated"}
-    assert result.skipped.is_empty()
+    assert "retrieved" in needs(result, "coupling")
+    assert not set(METRICS) & set(result.skipped["metric"])
 
 
 def test_the_limit_is_held_against_the_lower_bound():

@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logit
 
-from tracekit.stats.ratio import Sample, share, signed_mean
+from tracekit.stats.contrast import Term, decompose
+from tracekit.stats.ratio import Sample, complete_parts, share, signed_mean
 
 
 def grid(runs, tasks, weights=None):
@@ -40,6 +41,14 @@ def test_copies_of_a_run_add_no_precision(hits):
     values = (np.arange(50) < hits) * 1.0
     once, often = share(values, grid(1, 50)), share(np.tile(values, 6), grid(6, 50))
     assert (often.low, often.high) == pytest.approx((once.low, once.high), abs=0.005)
+
+
+def test_the_quick_decomposition_is_the_general_one():
+    table = np.random.default_rng(0).normal(size=(4, 30))
+    quick, general = complete_parts(table), decompose([Term(table)])
+    assert (quick.task_variance, quick.units, *quick.runs[0]) == pytest.approx(
+        (general.task_variance, general.units, *general.runs[0])
+    )
 
 
 def test_no_errors_still_leave_an_interval():

@@ -22,8 +22,8 @@ def residuals(values: Floats, design: Floats, sample: Sample) -> Floats:
 
 
 def solve(gram: Floats, moments: Floats) -> Floats:
-    """The shortest solution of the normal equations."""
-    return np.asarray(np.linalg.pinv(gram, rcond=1e-10, hermitian=True) @ moments)
+    """The shortest solution of the normal equations, or of each in a stack of them."""
+    return np.asarray((np.linalg.pinv(gram, rcond=1e-10, hermitian=True) @ moments[..., None])[..., 0])
 
 
 def standardised(values: Floats) -> Floats:

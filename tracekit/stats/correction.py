@@ -4,6 +4,7 @@ With b = r − U and d = r − V, the correction r + α (V − r) leaves the err
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,24 +62,30 @@ def squared_error_change(
 def net_payoff(known: list[Floats], signal: Floats, truth: Floats, sample: Sample, seed: int = 0) -> Estimate:
     """The share by which squared error falls when the signal joins `known` in a linear prediction of U.
 
-    Each fold of units is predicted from the others, so a signal of noise earns nothing. A loss counts as
-    0, since such a signal would not be used.
+    Each fold of units is predicted from the others, so a signal of noise earns nothing. A fall of less than
+    its standard error counts as 0: that is the usual rule for preferring the simpler of two models.
     """
     design = np.stack([np.ones(len(sample)), *map(standardised, (*known, signal))])
     truth, units = standardised(truth), ratio.dense(sample.units)
     fold = (np.random.default_rng(seed).permutation(units.max() + 1) % FOLDS)[units]
-    parts = [np.flatnonzero(fold == number) for number in range(fold.max() + 1)]
-    if len(parts) < 2:
+    folds = int(fold.max()) + 1
+    if folds < 2:
         return Estimate(math.nan)
-    weighted = [design[:, part] * sample.shares[part] for part in parts]
-    grams = np.stack([rows @ design[:, part].T for rows, part in zip(weighted, parts, strict=True)])
-    moments = np.stack([rows @ truth[part] for rows, part in zip(weighted, parts, strict=True)])
-    errors = np.empty((2, len(sample)))
-    for part, gram, moment in zip(parts, grams.sum(0) - grams, moments.sum(0) - moments, strict=True):
-        for model, size in enumerate((len(design) - 1, len(design))):
-            errors[model, part] = truth[part] - solve(gram[:size, :size], moment[:size]) @ design[:size, part]
-    before, after = errors**2
-    return _removed(before, after, sample) if sample.mean(before) > TINY else Estimate(0.0)
+    rows = np.vstack([design, truth])
+    sums = np.empty((folds, len(rows), len(rows)))
+    for i, j in zip(*np.triu_indices(len(rows)), strict=True):
+        sums[:, i, j] = sums[:, j, i] = np.bincount(fold, sample.shares * rows[i] * rows[j])
+    others = sums.sum(axis=0) - sums
+
+    def squared_errors(size: int) -> Floats:
+        fits = solve(others[:, :size, :size], others[:, :size, -1])
+        return np.asarray((truth - sum(fits[:, i][fold] * design[i] for i in range(size))) ** 2)
+
+    before, after = squared_errors(len(design) - 1), squared_errors(len(design))
+    if sample.mean(before) <= TINY:
+        return Estimate(0.0)
+    fall = _removed(before, after, sample)
+    return replace(fall, value=0.0) if fall.value < fall.se else fall
 
 
 def flagging(flagged: Flags, wrong: Flags, sample: Sample) -> Flagging:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from tracekit.stats.association import standardised, varies
-from tracekit.stats.contrast import RunSpread, Term, decompose
+from tracekit.stats.contrast import Term, decompose
 from tracekit.stats.estimate import Estimate, Floats
 from tracekit.stats.ratio import Sample, effective
 
@@ -22,6 +22,8 @@ _UNHELPED = 12
 def powered_mean(outcome: Floats, scores: list[Floats], sample: Sample) -> Estimate:
     """`outcome` is NaN where unlabelled. The sample's weights are the labels'; the others' are ignored.
 
+    The interval is over labels and units. It speaks of these runs, not of how another would differ.
+
     >>> score = np.arange(1000) % 2 * 1.0
     >>> labels = np.where(np.arange(1000) < 51, score, np.nan)
     >>> round(powered_mean(labels, [score], Sample.independent(1000)).value, 3)
@@ -29,7 +31,7 @@ def powered_mean(outcome: Floats, scores: list[Floats], sample: Sample) -> Estim
     """
     known = ~np.isnan(outcome)
     labels, y = sample.where(known), outcome[known]
-    everyone = Sample(np.ones(len(sample)), sample.runs, sample.tasks, sample.units)
+    everyone = Sample(np.ones(len(sample)), sample.runs * 0, sample.tasks, sample.units)
     # A score that the labels do not vary in would be extrapolated from nothing.
     design = np.stack([np.ones(len(sample)), *(standardised(s) for s in scores if varies(s[known]))])
     seen = design[:, known]
@@ -51,29 +53,5 @@ def powered_mean(outcome: Floats, scores: list[Floats], sample: Sample) -> Estim
     size, total = effective(labels.weights), labels.mean((y - labels.mean(y)) ** 2)
     unhelped = 0.25 if np.isin(y, (0, 1)).all() else total
     shortfall = max(0.0, unhelped - labels.mean(misses**2)) * _UNHELPED / (size + _UNHELPED)
-    tasks = parts.task_variance + shortfall / size * (1 - len(labels) / len(sample))
-
-    explained = min(1.0, float(predicted.var()) / total) if total > 0 else 0.0
-    runs = _drift(parts.runs, predicted - value, explained, everyone)
-    variance = tasks + max(0.0, runs.between - runs.noise)
-    spread = tasks**2 / min(parts.units - 1, spare)
-    spread += (variance - tasks) ** 2 / runs.df
-    return (
-        Estimate.from_se(value, math.sqrt(variance), variance**2 / spread).untested()
-        if spread
-        else Estimate(value)
-    )
-
-
-def _drift(
-    labelled: tuple[RunSpread, ...], predicted: Floats, explained: float, everyone: Sample
-) -> RunSpread:
-    """How whole runs differ, from the labels or from the predictions: whichever is the less noisy.
-
-    A run that is better by δ is predicted better by δ times the share of variance that is explained.
-    """
-    spreads = list(labelled)
-    if spreads and explained > 0.01:
-        for run in decompose([Term(everyone.table(predicted / explained))]).runs:
-            spreads.append(run)
-    return min(spreads, key=lambda run: run.noise, default=RunSpread(0.0, 0.0, 1))
+    variance = parts.task_variance + shortfall / size * (1 - len(labels) / len(sample))
+    return Estimate.from_se(value, math.sqrt(variance), min(parts.units - 1, spare)).untested()

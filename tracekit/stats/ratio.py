@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from tracekit.stats.contrast import Parts, Term, decompose
+from tracekit.stats.contrast import Parts, RunSpread
 from tracekit.stats.estimate import ALPHA, Estimate, Floats, Ints
 
 _Z = float(special.ndtri(1 - ALPHA / 2))
@@ -142,16 +142,44 @@ def error(residuals: Floats, sample: Sample, *, level: bool = False) -> tuple[fl
     columns = table.shape[1]
     if columns < 2:
         return math.nan, math.nan
-    parts = decompose([Term(table)])
+    parts = complete_parts(table)
     estimate = parts.estimate()
     if not estimate.has_interval:
         return 0.0, columns - 1
     if sample.sparse or not level:
-        # The runs differ mostly by noise, which the units measure well. Only the excess rests on few runs.
-        spread = parts.task_variance**2 / (parts.units - 1)
-        spread += sum(parts.run_variance**2 / runs.df for runs in parts.runs)
-        return estimate.se, max(estimate.se**4 / spread, 1.0)
+        return _if_runs_differ(parts)
     return max(estimate.se, _least_half_width(parts) / _critical(estimate.df)), estimate.df
+
+
+def complete_parts(table: Floats) -> Parts:
+    """`contrast.decompose` for one table with no missing cell, at a fraction of its cost."""
+    rows, columns = table.shape
+    by_unit = table.mean(axis=0)
+    value, spreads = float(by_unit.mean()), []
+    if rows > 1:
+        centred = table - by_unit
+        by_run = centred.mean(axis=1)
+        between = float(by_run @ by_run)
+        residual = max(float(np.vdot(centred, centred)) - columns * between, 0.0) / (
+            (rows - 1) * (columns - 1)
+        )
+        spreads.append(RunSpread(between / (rows - 1) / rows, residual / table.size, rows - 1))
+    by_unit -= value
+    return Parts(value, float(by_unit @ by_unit) / (columns - 1) / columns, columns, tuple(spreads))
+
+
+def _if_runs_differ(parts: Parts) -> tuple[float, float]:
+    """The error, with a run term only where runs are shown to differ by more than noise.
+
+    Here they differ mostly by noise, which the units measure well. Two or three runs would measure the same
+    noise again with one or two degrees of freedom, and often double the interval for nothing.
+    """
+    for runs in parts.runs:
+        if runs.between > runs.noise * special.fdtri(runs.df, runs.df * (parts.units - 1), 1 - ALPHA):
+            variance = parts.task_variance + parts.run_variance
+            spread = parts.task_variance**2 / (parts.units - 1) + parts.run_variance**2 / runs.df
+            return math.sqrt(variance), max(variance**2 / spread, 1.0)
+    return math.sqrt(parts.task_variance), parts.units - 1
 
 
 def _least_half_width(parts: Parts) -> float:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tracekit.analysis.common.bank_events import timeline
 from tracekit.analysis.common.graded import Graded, describe
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
+from tracekit.analysis.inflation.usage import clocks
 from tracekit.core import wording
 from tracekit.stats import association
 from tracekit.stats.estimate import Floats
@@ -54,7 +54,7 @@ def _progress(suite: Suite) -> Floats:
     whole = suite.whole
     kept = vars(whole)
     if "progress" not in kept:
-        clock = np.where(whole.in_stream, timeline(whole)["clock"].to_numpy(), np.nan)
+        clock = np.where(whole.in_stream, clocks(whole).to_numpy(), np.nan)
         first, last = np.full(whole.runs.height, np.nan), np.full(whole.runs.height, np.nan)
         np.fmin.at(first, whole.run_index, clock)
         np.fmax.at(last, whole.run_index, clock)

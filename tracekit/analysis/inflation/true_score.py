@@ -10,7 +10,7 @@ from tracekit.analysis.common.signals import self_signal, signals
 from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
 from tracekit.stats import ratio
-from tracekit.stats.estimate import Floats, Ints
+from tracekit.stats.estimate import Estimate, Floats, Ints
 from tracekit.stats.powered import powered_mean
 from tracekit.stats.ratio import Sample
 
@@ -34,21 +34,25 @@ def true_score(suite: Suite, out: Output, arm: str) -> None:
     labels, unit = sample.where(known), suite.unit_scale()
     if not known.any() or not (self_graded.any() or _worth_giving(suite, episodes, labels)):
         return
-    alone = (ratio.share if unit else ratio.mean)(truth[known], labels)
-    method = describe(
-        suite,
-        labels,
-        "mean truth of the labelled episodes" if not known.all() else "mean truth of all episodes",
-    )
-    found, names, scores = alone, *_predictors(suite, episodes, len(labels))
-    if not known.all():
-        out.estimate("labelled_score", alone, n=len(labels), method=method, arm=arm)
-        if scores and (powered := powered_mean(truth, scores, sample)).has_interval:
-            found = powered.clipped(0, 1) if unit else powered
-            found = replace(found, value=float(np.clip(found.value, found.low, found.high)))
-            method = describe(suite, labels, f"prediction-powered (PPI++) with {wording.names(names)}")
-        method += f"; {len(labels):,} of {len(sample):,} episodes labelled, which must be a random sample"
-    out.estimate("true_score", found, n=len(labels), method=method, arm=arm)
+    mean = ratio.share if unit else ratio.mean
+    if known.all():
+        method = describe(suite, labels, "mean truth of all episodes")
+        out.estimate("true_score", mean(truth, labels), n=len(labels), method=method, arm=arm)
+        return
+    # Both estimate what labelling all of these runs would give. `compare` allows for other runs.
+    found = mean(truth[known], replace(labels, runs=labels.runs * 0))
+    what = "mean truth of the labelled episodes"
+    basis = (
+        f"{len(labels):,} of {len(sample):,} episodes, which must be a random sample; interval over labels "
+        f"and {'tasks' if suite.clusters is None else 'clusters'}, for these runs"
+    ) + ("; weighted" if (labels.weights != 1).any() else "")
+    out.estimate("labelled_score", found, n=len(labels), method=f"{what}; {basis}", arm=arm)
+    names, scores = _predictors(suite, episodes, len(labels))
+    if scores and (powered := powered_mean(truth, scores, sample)).has_interval:
+        found, what = powered, f"prediction-powered (PPI++) with {wording.names(names)}"
+        if unit:
+            found = Estimate(*np.clip((powered.value, powered.low, powered.high), 0, 1))
+    out.estimate("true_score", found, n=len(labels), method=f"{what}; {basis}", arm=arm)
 
 
 def _worth_giving(suite: Suite, episodes: Ints, labels: Sample) -> bool:
@@ -63,8 +67,6 @@ def _predictors(suite: Suite, episodes: Ints, labels: int) -> tuple[list[str], l
     """The self-grade, then the grades, as far as the labels can fit them. A gap gets a column of its own."""
     names: list[str] = []
     columns: list[Floats] = []
-    if labels == episodes.size:
-        return names, columns
     for signal in (self_signal(suite), *signals(suite)):
         scores = signal.scores[episodes]
         absent = np.isnan(scores)

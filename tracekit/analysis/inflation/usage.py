@@ -38,7 +38,7 @@ class Usage:
 
         A memory whose time is unknown has no life. Episodes whose time is unknown come before all others.
         """
-        clock, memories = timeline(self.whole)["clock"], bank(self.whole).memories
+        clock, memories = clocks(self.whole), bank(self.whole).memories
         born = memories["born_clock"].fill_null(clock.gather(memories["source"]))
         times = clock.drop_nulls().unique().sort().to_numpy()
 
@@ -89,6 +89,11 @@ class ArmUsage:
         """The episode, the source and the trust of each retrieval."""
         kept = self.inside[self.usage.episode]
         return self.usage.episode[kept], self.usage.source[kept], self.usage.trusted[kept]
+
+
+def clocks(whole: Suite) -> pl.Series:
+    """When in its run each episode came: its position, unless later attempts restart the positions."""
+    return timeline(whole)["clock"] if whole.numbers("attempt").any() else whole.column("position")
 
 
 def usage(suite: Suite) -> Usage:

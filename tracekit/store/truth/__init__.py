@@ -30,8 +30,8 @@ def with_truth(study: Study, tables: Sequence[Any], options: ReadOptions) -> Stu
         .with_row_index("episode")
     )
     parts, notes = [], []
-    for table in tables:
-        found, said = match(read_labels(table, options), episodes)
+    for number, table in enumerate(tables, 1):
+        found, said = match(read_labels(table, options, number), episodes)
         parts.append(found.select(_KEPT))
         notes += said
     rows = pl.concat(parts)

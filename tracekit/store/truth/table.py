@@ -31,14 +31,15 @@ class Labels:
     notes: list[Note]
 
 
-def read_labels(given: Any, options: ReadOptions) -> Labels:
+def read_labels(given: Any, options: ReadOptions, number: int) -> Labels:
     """A file or a frame. The logs' `--map` is used only for a field that the table has no column for."""
     scale = {name: span for name, span in options.scale.items() if name == "truth"}
     plain = ReadOptions(scale=scale, encoding=options.encoding, decimal=options.decimal)
-    name, table, notes = _read(given, plain)
+    name = str(given) if isinstance(given, str | os.PathLike) else f"<truth frame {number}>"
+    table, notes = _read(given, plain)
     lacking = {k: path for k, path in options.map.items() if k in (*KEY_FIELDS, "truth") and k not in table}
     if lacking and KEY not in table:
-        name, table, notes = _read(given, replace(plain, map=lacking))
+        table, notes = _read(given, replace(plain, map=lacking))
     if "truth" not in table and "label" in table:
         table = table.rename({"label": "truth"})
     for field in ("truth", KEY if KEY in table else "task"):
@@ -61,21 +62,24 @@ def read_labels(given: Any, options: ReadOptions) -> Labels:
         keys = _decoded(table)
     else:
         keys = pl.DataFrame(
-            [column(field) for field in KEY_FIELDS if field in table and table[field].count()]
+            [
+                column(field)
+                for field in KEY_FIELDS
+                if field == "task" or (field in table and table[field].count())
+            ]
         )
     weight = column("weight") if "weight" in table else pl.lit(1.0 if KEY in table else None, pl.Float64)
     rows = keys.with_columns(truth=column("truth"), weight=weight, line=table["source_line"])
-    nameless = rows.filter(pl.col("task").is_null()) if "task" in rows else rows
-    if "task" not in rows or nameless["truth"].count():
-        line = nameless.sort(pl.col("truth").is_null(), "line")["line"][0]
+    nameless = rows.filter(pl.col("task").is_null(), pl.col("truth").is_not_null())
+    for line in nameless["line"]:
         what = f"the {KEY} is missing or damaged" if KEY in table else "the task is blank"
         raise InputError.at(name, what, line=line, remedy="Restore the cell, or remove the row.")
     return Labels(name, rows.drop_nulls("task"), tuple(keys.columns), KEY in table, notes)
 
 
-def _read(given: Any, options: ReadOptions) -> tuple[str, pl.DataFrame, list[Note]]:
+def _read(given: Any, options: ReadOptions) -> tuple[pl.DataFrame, list[Note]]:
     if isinstance(given, str | os.PathLike):
-        return str(given), *read_table(given, options)
+        return _read_file(given, options)
     source = source_of(given)
     if source is None or source.frame is None:
         raise UsageError(
@@ -83,7 +87,23 @@ def _read(given: Any, options: ReadOptions) -> tuple[str, pl.DataFrame, list[Not
         )
     columns = map_columns(source.frame, options, {}, common_names=True).columns
     table = pl.DataFrame({name: values.text(column) for name, column in columns.items()})
-    return "<truth frame>", table.with_columns(source_line=pl.int_range(1, pl.len() + 1)), []
+    return table.with_columns(source_line=pl.int_range(1, pl.len() + 1)), []
+
+
+def _read_file(path: str | os.PathLike[str], options: ReadOptions) -> tuple[pl.DataFrame, list[Note]]:
+    """A sheet is not refused for a weight such as 1,875: its weights can be worked out from the logs."""
+    try:
+        return read_table(path, options)
+    except InputError as refusal:
+        try:
+            one, other = (read_table(path, replace(options, decimal=mark)) for mark in ("point", "comma"))
+        except InputError:
+            raise refusal from None
+        if not {KEY, "weight"} <= set(one[0].columns) or not one[0].drop("weight").equals(
+            other[0].drop("weight")
+        ):
+            raise
+        return one[0].drop("weight"), one[1]
 
 
 def _decoded(table: pl.DataFrame) -> pl.DataFrame:
