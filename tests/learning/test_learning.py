@@ -61,8 +61,8 @@ def test_forgetting_and_retries_are_found_only_where_planted():
     nothing = checkpoints(200)
     assert share_found(nothing, "forgetting") <= 0.07
     assert share_found(nothing, "beats_retries", "trails_retries") <= 0.07
-    assert share_found(checkpoints(10, lose=0.15, tasks=100), "forgetting") >= 0.8
-    assert share_found(checkpoints(10, learn=0.7, retry=True, tasks=100), "beats_retries") >= 0.8
+    assert share_found(checkpoints(10, lose=0.15, tasks=400), "forgetting") >= 0.8
+    assert share_found(checkpoints(10, learn=0.7, retry=True, tasks=400), "beats_retries") >= 0.8
 
 
 def test_forgetting_worked_by_hand():

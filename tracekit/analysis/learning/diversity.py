@@ -78,7 +78,8 @@ def _write_arm(suite: Suite, out: Output, arm: str, course: Course, control: Cou
     if control is not None:
         # The last tasks may simply call for like answers, and then the baseline's are alike too.
         beyond = difference(change, control.change)
-        if not (beyond.p < ALPHA and beyond.value < -_LEAST_LOSS * course.start):
+        # Only a fall is in question here, so the test is one-sided.
+        if not (beyond.p / 2 < ALPHA and beyond.value < -_LEAST_LOSS * course.start):
             return
     elif course.axis == "window":
         caveat = " No baseline's outputs show whether the later tasks call for like answers."

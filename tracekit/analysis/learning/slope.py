@@ -111,18 +111,9 @@ def _one_order(out: Output, arm: str, stream: Stream, control: Stream, readings:
     )
     _curve(out, arm, "adjusted", stream, slope.values, slope.x)
     caveat = f' There is one order, so difficulty is taken from "{baseline}".'
+    if readings.pass_fail:
+        caveat += " The size rests on the logit scale."
     _verdict(out, arm, stream, slope.estimate, written, caveat)
-    if readings.logits is None:
-        return
-    logits = readings.logits.estimate
-    apart = abs(points.value - logits.value) > points.se
-    if apart and min(points.p, logits.p) < ALPHA / 2 and not slope.estimate.p < ALPHA:
-        message = (
-            f'One order cannot tell whether "{arm}" learns: its slope is {quoted(suite, logits)} if a steady '
-            f"advantage shrinks where there is little headroom, and {quoted(suite, points)} if it does not. "
-            "Run a second order."
-        )
-        out.finding("slope_ambiguous", "info", message, arm=arm, baseline=baseline)
 
 
 def _verdict(out: Output, arm: str, stream: Stream, found: Estimate, written: Written, caveat: str) -> None:
