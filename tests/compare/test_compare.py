@@ -204,3 +204,9 @@ def test_orders_are_derived_from_agreeing_sequences():
 def test_bad_options_are_refused(options, says):
     with pytest.raises(tracekit.TracekitError, match=says):
         tracekit.compare(two_arms(np.eye(2), np.eye(2)), **options)
+
+
+@pytest.mark.parametrize(("status", "scores"), [("error", [0.0]), ("ok", [])])
+def test_no_truth_counts_as_failure_only_where_everything_crashed(status, scores):
+    rows = pl.DataFrame({"task": ["a", "b"], "truth": [None, None], "status": ["timeout", status]})
+    assert tracekit.compare(study(rows), missing="fail").estimates["value"].to_list() == scores

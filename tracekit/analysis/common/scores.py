@@ -111,7 +111,10 @@ def scores(
     weighted = bool(((weights != 0) & (weights != 1)).any())
     if weighted:
         values = _linearised(values, weights, last >= 0)
-    if (missing or suite.options.missing) == "fail" and not np.isnan(values).all():
+    # With no truth at all there is nothing to fill in between, unless every episode is known to have crashed.
+    if (missing or suite.options.missing) == "fail" and (
+        not np.isnan(values).all() or _crashed(suite, chosen)
+    ):
         values = np.nan_to_num(values, nan=_failing_score(suite))
     return replace(layout, values=values, weighted=weighted).scored()
 
@@ -180,6 +183,10 @@ def _linearised(values: Floats, weights: Floats, logged: NDArray[np.bool_]) -> F
     mean = np.nansum(share * values) / share.sum()
     scale = logged.any(axis=0).sum() / share.sum()
     return np.where(logged, mean + scale * weights * np.nan_to_num(values - mean), np.nan)
+
+
+def _crashed(suite: Suite, chosen: Ints) -> bool:
+    return bool(chosen.size and suite.selection.holds("status", "error", "timeout")[suite.rows[chosen]].all())
 
 
 def _failing_score(suite: Suite) -> float:
