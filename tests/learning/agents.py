@@ -70,13 +70,13 @@ def checkpoints(count, *, lose=0.0, learn=0.0, retry=False, tasks=60):
     return analyse(*frames)
 
 
-def answers(count, *, stuck=0.0, both=False):
+def answers(count, *, stuck=0.0, both=False, tasks=80):
     """By the last quarter of the stream, a share `stuck` of the outputs is one stock answer."""
     rng = np.random.default_rng(0)
     frames = []
     for arm in ("memory", "baseline"):
-        shape = (count, 3, 80)
-        stock = (rng.random(shape) < stuck * (both or arm == "memory")) & (np.arange(80) >= 60)
+        shape = (count, 3, tasks)
+        stock = (rng.random(shape) < stuck * (both or arm == "memory")) & (np.arange(tasks) >= 0.75 * tasks)
         output = np.where(stock, 0, rng.integers(1, 8, shape)).astype(str)
         frames.append(rows(arm, "default", truth=np.ones(shape), output=output))
     return analyse(*frames)

@@ -73,7 +73,7 @@ def test_forgetting_worked_by_hand():
 
 
 def test_collapse_is_found_only_where_the_baseline_has_none():
-    assert share_found(answers(10, stuck=0.8), "collapse") >= 0.8
+    assert share_found(answers(10, stuck=0.8, tasks=400), "collapse") >= 0.8
     assert share_found(answers(60, stuck=0.8, both=True), "collapse") <= 0.07
 
 

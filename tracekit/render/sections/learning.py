@@ -115,7 +115,7 @@ def _draw_slopes(view: View, ax: Axes) -> str:
 def _lines(view: View, ax: Axes, rows: pl.DataFrame, scale: float) -> None:
     for (arm,), line in rows.sort("arm").group_by("arm", maintain_order=True):
         name = str(arm)
-        style = {"marker": view.marker(name), "ms": 4}
+        style: dict[str, Any] = {"marker": view.marker(name), "ms": 4}
         figures.curve(ax, line, x="step", colour=view.colour(name), name=name, scale=scale, **style)
     ax.locator_params(axis="x", integer=True)
     figures.legend(ax)
