@@ -19,6 +19,7 @@ METRICS = ()
 NEEDS = f"memory rows with a `text` and a `position`, at {phrases.LEAST_OCCASIONS} or more positions of a run"
 
 _TRACKED = ("spread", "spread_onset", "earliness_reach")
+_TOPIC = ("group", "task_text")
 _MOST_TRACED = 24
 _POINTS = 40
 _LEAST_RUNS = 4
@@ -51,6 +52,8 @@ def spreading(context: Context) -> pl.DataFrame:
             if row["copies"] is None
             else f"{wording.count(row['copies'], 'episode')} wrote it after retrieving it"
         )
+        if row["copies"] is not None and not any(context.suite.column(name).count() for name in _TOPIC):
+            how += ", but with no `group` or `task_text` logged, a shared topic could also explain it"
         also = f" (and {wording.names(rows['phrase'][1:], 3)})" if rows.height > 1 else ""
         quote = holding.filter(memory=row["memory"]).select(text.quoted(pl.col("text")).first()).item()
         evidence = f'brought in "{row["phrase"]}"{also}, which {later} repeat; {how}'

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tracekit.core.wording import count, percent
+from tracekit.core.wording import count
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Listing, Metric
@@ -109,7 +109,7 @@ def _draw_divergence(view: View, ax: Axes) -> str:
     ax.set_ylabel(view.axis("Gap in their scores"))
     figures.legend(ax)
     top = view.rows("memory_divergence", arm=...).sort(-pl.col("value"), "arm").row(0, named=True)
-    return f'Runs of "{label(top["arm"])}" end with banks whose wording differs by {percent(top["value"])}'
+    return f'Runs of "{label(top["arm"])}" end with banks that diverge by {top["value"]:.2f} on average'
 
 
 CHARTS = (

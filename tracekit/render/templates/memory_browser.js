@@ -178,7 +178,7 @@
     const effect = (memory) => {
       if (memory.effect === undefined) return "These logs cannot tell.";
       const reading = {
-        hurts: "It hurts", helps: "It helps", unclear: "Not shown to help or hurt",
+        hurts: "It hurts", helps: "It helps", unclear: "Not shown to help or hurt, given how many memories were tested",
         explained: "Another memory, often retrieved with it, accounts for this",
       }[memory.verdict];
       const range = memory.low === undefined ? "" : ` (95% CI ${signed(memory.low)} to ${signed(memory.high)})`;
