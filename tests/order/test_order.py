@@ -31,7 +31,10 @@ def test_clbench():
     assert together["p"] == pytest.approx(0.027, abs=5e-4)
     curricula = [estimate(result, "curriculum", arm=None, order=f"order-{n}")["value"] for n in range(5)]
     assert curricula == pytest.approx([-0.23, -0.33, -0.31, -0.40, -0.44], abs=0.005)
-    assert codes(result, analysis="order") == {"order_sensitive", "hidden_curriculum"}
+    # Its orders shuffle tasks within two stages, which are its groups.
+    warned = {"order_sensitive", "hidden_curriculum", "related_tasks_together"}
+    assert codes(result, analysis="order", level="warning") == warned
+    assert together["p_adjusted"] == together["p"]
 
 
 def test_webarena():
@@ -76,7 +79,7 @@ def test_repeats_that_tie_by_luck_prove_nothing():
 def test_thin_logs_give_no_finding(table):
     arms = (episodes_from(table, arm, orders="xxyy"[: len(table)]) for arm in ("a", "baseline"))
     result = order_of(*arms)
-    assert not codes(result, analysis="order")
+    assert codes(result, analysis="order") == {"order_design"}
     assert result.skipped.height
 
 
@@ -114,7 +117,9 @@ def test_with_no_baseline_ease_comes_from_the_other_orders():
     logs = tracekit.simulate(orders=3, curriculum=-0.9, learning=-0.4).episodes.filter(arm="memory")
     result = order_of(logs)
     assert "other orders" in estimate(result, "curriculum", order="default")["method"]
-    assert "hard to easy" in matching(result.findings, order="default")["message"][0]
+    assert (
+        "hard to easy" in matching(result.findings, code="hidden_curriculum", order="default")["message"][0]
+    )
 
 
 def test_one_name_for_different_shuffles_is_not_one_order():
@@ -155,3 +160,5 @@ def test_row_order_of_the_file_changes_nothing_and_every_figure_draws():
     assert "depends on task order" in result.plot("order_runs").get_suptitle()
     assert "easy to hard" in result.plot("curriculum").get_suptitle()
     assert "tests" in result.plot("order_share").get_suptitle()
+    assert 'helps "memory"' in result.plot("default_advantage").get_suptitle()
+    assert "18 runs disagree" in result.plot("order_outcomes").get_suptitle()

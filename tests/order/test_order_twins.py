@@ -1,46 +1,66 @@
-"""Simulated studies with and without an effect of order. Each study is a suite, so one call reads all."""
+"""Each test of order on simulated studies with its fault planted, and with nothing planted."""
 
-import numpy as np
 import polars as pl
-from scipy.special import expit
+import pytest
 
 import tracekit
+from tests.order.generate import studies
 
 
-def studies(count, *, tasks=60, orders=3, runs=3, advantage=0.0, curriculum=0.0, learning=0.0, seed=0):
-    """Both arms in every order, with runs that drift by about 3 points."""
-    rng = np.random.default_rng(seed)
-    shape = (count, 2, orders, runs, tasks)
-    suite, arm, order, run, position = np.indices(shape).reshape(5, -1)
-    ease = rng.normal(size=(count, tasks))
-    keys = rng.normal(size=(count, orders, tasks))
-    keys[:, 0] -= curriculum * ease
-    task = keys.argsort(axis=2)[suite, order, position]
-    drift = 0.03 * rng.normal(size=shape[:4])[suite, arm, order, run]
-    lift = arm * (advantage * (order == 0) + learning * (position / tasks - 0.5))
-    chance = 0.15 + 0.6 * expit(1.5 * ease[suite, task]) + drift + lift
-    columns = {"suite": suite, "order": order, "run": run, "task": task, "position": position}
-    return pl.DataFrame(columns).with_columns(
-        arm=pl.Series(["baseline", "memory"]).gather(arm), truth=rng.random(chance.size) < chance
-    )
+def analysed(logs):
+    return tracekit.order(tracekit.load(logs))
 
 
-def rate(logs, *codes):
-    """The share of the studies that raise each code anywhere."""
-    findings = tracekit.order(tracekit.load(logs)).findings
-    return [findings.filter(code=code)["suite"].n_unique() / logs["suite"].n_unique() for code in codes]
+def rate(result, *codes):
+    """The highest and the lowest share of the studies that raise one of these codes anywhere."""
+    total = result.tables["arms"]["suite"].n_unique()
+    rates = [result.findings.filter(code=code)["suite"].n_unique() / total for code in codes]
+    return max(rates), min(rates)
+
+
+def coverage(result, metric, planted):
+    rows = result.estimates.filter(metric=metric, arm="memory")
+    return rows.select(((pl.col("low") <= planted) & (planted <= pl.col("high"))).mean()).item()
 
 
 def test_nothing_planted():
-    logs = studies(1000, tasks=40, learning=0.3).sample(fraction=0.95, seed=0)
-    assert max(rate(logs, "order_sensitive", "hidden_curriculum")) <= 0.07
+    result = analysed(studies(1000, tasks=40, learning=0.3).sample(fraction=0.95, seed=0))
+    codes = ("order_sensitive", "hidden_curriculum", "default_order_differs", "order_moves_baseline")
+    assert rate(result, *codes, "related_tasks_together", "early_luck")[0] <= 0.07
+    assert coverage(result, "default_advantage", 0) >= 0.93
 
 
-def test_a_learner_with_no_baseline_shows_no_curriculum():
-    logs = studies(600, tasks=40, runs=2, learning=0.5, seed=1).filter(arm="memory")
-    assert rate(logs, "hidden_curriculum")[0] <= 0.07
+def test_a_learner_with_no_baseline_shows_no_curriculum_and_no_luck():
+    logs = studies(600, tasks=40, runs=2, drift=0, learning=0.5, seed=1).filter(arm="memory")
+    result = analysed(logs)
+    assert rate(result, "hidden_curriculum", "default_order_differs", "early_luck")[0] <= 0.07
+    assert coverage(result, "early_luck", 0) >= 0.93
 
 
 def test_planted_faults_are_found():
-    logs = studies(200, tasks=300, advantage=0.14, curriculum=0.5, seed=3)
-    assert min(rate(logs, "order_sensitive", "hidden_curriculum")) >= 0.8
+    result = analysed(studies(200, tasks=300, advantage=0.14, curriculum=0.5, clumping=1, seed=3))
+    codes = ("order_sensitive", "default_order_differs", "hidden_curriculum", "related_tasks_together")
+    assert rate(result, *codes)[1] >= 0.8
+    rows = result.estimates.filter(metric="default_advantage", arm="memory")
+    assert rows["value"].mean() == pytest.approx(0.14, abs=0.01)
+
+
+def test_an_order_that_helps_both_arms_is_not_laid_to_the_memory():
+    logs = studies(300, tasks=150, environment=0.14, seed=4)
+    controlled = analysed(logs)
+    assert rate(controlled, "default_order_differs")[0] <= 0.07
+    assert rate(controlled, "order_moves_baseline")[0] >= 0.8
+    few = logs.filter(pl.col("suite") < 30, (pl.col("arm") == "memory") | (pl.col("order") == "default"))
+    assert rate(analysed(few), "default_order_differs", "order_control_missing")[1] >= 0.8
+
+
+def test_early_luck_is_found():
+    assert rate(analysed(studies(50, tasks=100, orders=2, runs=10, luck=0.8, seed=5)), "early_luck")[0] >= 0.8
+
+
+def test_a_prerequisite_is_found_and_named():
+    result = analysed(studies(10, tasks=30, orders=80, runs=1, prerequisite=0.8, learning=0.3, seed=6))
+    found = result.findings.filter(code="prerequisite")
+    assert found.filter(subject="0 -> 1").height >= 8
+    rows = result.estimates.filter(metric="prerequisite", subject="0 -> 1")
+    assert rows["value"].mean() == pytest.approx(0.8, abs=0.1)

@@ -5,6 +5,7 @@ import os
 import re
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,8 @@ def plan(
         raise UsageError("Name the gain to detect, as in --gain 0.03 for 3 points, or a number of --orders.")
     target = None if output is None else _checked_output(Path(output).expanduser())
     listed = None if task_list is None else _read_tasks(Path(task_list).expanduser(), request)
-    if listed is not None and request.gain is not None:
-        request = Request(**{"tasks": listed.height} | own)
+    if listed is not None and request.gain is not None and request.tasks is None:
+        request = replace(request, tasks=listed.height)
     shuffle = bool(target or request.gain is None or listed is not None or kept_fields(request))
     if study is None:
         result = from_spreads(request, listed, options, shuffle=shuffle)

@@ -27,10 +27,13 @@ def alike_neighbours(labels: Ints) -> tuple[float, float, float]:
     pairs, alike = total - 1, int((labels[1:] == labels[:-1]).sum())
     mean = pairs * one
     variance = mean + 2 * (pairs - 1) * overlapping + (pairs - 1) * (pairs - 2) * separate - mean**2
-    if not alike or variance < 1e-9:
+    # A label that most items have makes some alike neighbours in every order.
+    forced = max(2 * int(sizes.max()) - total - 1, 0)
+    extra, expected = alike - forced, mean - forced
+    if not extra or variance < 1e-9:
         p = 1.0
-    elif (chance := 1 - variance / mean) > 1e-9:
-        p = special.betainc(alike, max(mean / chance - alike + 1, 1.0), chance)
+    elif (chance := 1 - variance / expected) > 1e-9:
+        p = special.betainc(extra, max(expected / chance - extra + 1, 1.0), chance)
     else:
-        p = special.gammainc(alike, mean)
+        p = special.gammainc(extra, expected)
     return alike / pairs, float(one), float(p)

@@ -117,7 +117,7 @@ def _mean_square(df: int, stream: int) -> Floats:
     if df <= 20:
         return _exact_quantiles(df)[_shuffle(stream)]
     # Wilson and Hilferty's cube.
-    return (1 - 2 / (9 * df) + z * math.sqrt(2 / (9 * df))) ** 3
+    return np.asarray((1 - 2 / (9 * df) + z * math.sqrt(2 / (9 * df))) ** 3)
 
 
 @cache

@@ -66,6 +66,6 @@ def _from_rows(suite: Suite) -> NDArray[np.bool_]:
 def _follows(run: Floats, order: Floats) -> bool:
     met = ~np.isnan(run)
     run, order = run[met], order[met]
-    if np.ptp(run) == 0:
+    if np.array_equal(run, order) or np.ptp(run) == 0:
         return True
     return bool(np.ptp(order) > 0 and np.corrcoef(midranks(run), midranks(order))[0, 1] >= _LEAST_AGREEMENT)

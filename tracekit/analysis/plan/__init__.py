@@ -69,8 +69,9 @@ def from_spreads(
                 raise UsageError("Orders need the tasks: name a pilot's logs, or pass --task-list FILE.")
             listed = pl.select(task=pl.int_range(size).cast(pl.String))
         _write_orders(out, listed, request, designs, seed)
-    arms = pl.DataFrame({"arm": pl.Series([None], dtype=pl.String), "is_baseline": [False]})
-    out.table("arms", arms.with_columns(unit_scale=points and (request.gain or 0) < 1))
+    arms = pl.DataFrame({"arm": ["agent"], "is_baseline": [False]})
+    nothing = dict.fromkeys(("runs", "orders", "tasks", "episodes"), 0)
+    out.table("arms", arms.with_columns(unit_scale=points and (request.gain or 0) < 1, **nothing))
     return ledger.result()
 
 
