@@ -154,3 +154,8 @@ def test_a_bank_beside_one_run_belongs_to_it(tmp_path, bank):
     copy = shutil.copytree if (SAMPLES / bank).is_dir() else shutil.copyfile
     copy(SAMPLES / bank, tmp_path / bank.rpartition("/")[2])
     assert tracekit.load(tmp_path).memories.select("arm", "run").unique().rows() == [("agent", "2")]
+
+
+def test_a_playbook_with_short_ids(tmp_path):
+    path = write(tmp_path / "tips.txt", "## TIPS\n[b1] Try:\n```\n[x1] * 3\n```\n[b2] Wait.\n")
+    assert texts(path) == {"b1": "Try:\n```\n[x1] * 3\n```", "b2": "Wait."}

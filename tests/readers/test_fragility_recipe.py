@@ -2,16 +2,17 @@
 
 import re
 import shlex
-import subprocess
-import sys
 
 import polars as pl
+import pytest
 
 import tracekit
 from tests.support import ROOT, estimate
+from tracekit.cli import main
 
 
-def test_the_recipe(tmp_path):
+def test_the_recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     subsets = {"wa_baseline": 2, "wa_rbank_ordinal": 3, "wa_rbank_shuffle1": 1, "wa_awm_ordinal": 2}
     subsets |= {"wa_awm_shuffle2": 2}
     for subset, passes in subsets.items():
@@ -26,9 +27,9 @@ def test_the_recipe(tmp_path):
         words = []
         for word in shlex.split(line)[1:]:
             words += map(str, sorted(tmp_path.glob(word))) if word.startswith("release/") else [word]
-        subprocess.run(
-            [sys.executable, "-m", "tracekit", *words], cwd=tmp_path, check=True, capture_output=True
-        )
+        with pytest.raises(SystemExit) as stop:
+            main(words)
+        assert not stop.value.code
     study = tracekit.load(tmp_path / "store")
     assert (study.runs.height, set(study.runs["suite"])) == (15, {"shopping_admin", "reddit"})
     default = study.episodes.filter(suite="reddit", arm="rbank", order="ordinal").sort("position")

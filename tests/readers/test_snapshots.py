@@ -162,3 +162,16 @@ def test_a_shuffled_bank_with_every_item_reworded_or_replaced():
     updates = [item for op, item in tracker.advance(items(new)) if op == "update"]
     assert all(was.get(item.text) == item.id for item in updates)
     assert len(updates) >= 490
+
+
+def test_snapshots_read_without_a_pattern_are_pointed_out():
+    study = tracekit.load(SAMPLES / "ace-snapshots")
+    (warning,) = (note for note in study.notes if note.level == "warning")
+    assert "--pattern 'playbook_{position}.txt'" in warning.message
+
+
+def test_episodes_under_common_names_are_not_snapshots(tmp_path):
+    for position in (0, 1):
+        write(tmp_path / f"{position}.jsonl", [{"question_id": position, "correct": True, "content": "x"}])
+    study = tracekit.load(tmp_path, pattern="{position}.jsonl", set={"arm": "a", "run": "1"})
+    assert (study.episodes.height, study.memories.height) == (2, 0)

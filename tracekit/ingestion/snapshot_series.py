@@ -11,6 +11,7 @@ from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.tables import IDENTITY
 from tracekit.core.wording import count
+from tracekit.ingestion.aliases import SCORE_NAMES, TASK_NAMES, plain_name
 from tracekit.ingestion.bank_files import document_of, name_of, rejecting
 from tracekit.ingestion.banks import BankFormat, Contents, Item, distinct, text_id
 from tracekit.ingestion.nested import reach
@@ -51,13 +52,16 @@ def holds_bank(source: Source, options: ReadOptions) -> bool | None:
     for batch in _batches(source, options):
         if isinstance(batch, Batch) and batch.rows.height:
             columns = batch.rows.to_dict()
-            if "task" in columns or reach(columns, options.map.get("task", "task")) is not None:
+            known = set(map(plain_name, columns))
+            if "task" in known or reach(columns, options.map.get("task", "task")) is not None:
                 return False
-            if "op" in columns and set(columns["op"].drop_nulls().cast(str)) - {"add"}:
+            if "op" in columns and set(map(as_text, columns["op"].drop_nulls().to_list())) - {"add"}:
                 return False
-            scored = not columns.keys().isdisjoint(("truth", "self_grade", "task_id"))
-            text = any(reach(columns, name) is not None for name in (options.map.get("text", "text"), *_TEXT))
-            return "memory_id" in columns or (text and not scored)
+            if "memory_id" in known or not options.map.keys().isdisjoint(("memory_id", "text")):
+                return True
+            # A memory may have a score or name its task; a row with both may as well be an episode.
+            scored = not known.isdisjoint(SCORE_NAMES) and not known.isdisjoint(TASK_NAMES)
+            return not scored and not known.isdisjoint(_TEXT)
     return None
 
 
@@ -79,6 +83,7 @@ def _native(source: Source, options: ReadOptions) -> Contents:
             continue
         found.unreadable += batch.unreadable
         columns = batch.rows.to_dict()
+        columns = {plain_name(name): column for name, column in columns.items()} | columns
         picked = {}
         for name, usual in {"text": _TEXT, "memory_id": _ID, **{one: (one,) for one in IDENTITY}}.items():
             tried = (reach(columns, path) for path in ([options.map[name]] if name in options.map else usual))

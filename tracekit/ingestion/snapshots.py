@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 
 from tracekit.core.errors import InputError
+from tracekit.core.notes import Note
+from tracekit.core.wording import count
 from tracekit.ingestion import snapshot_series
 from tracekit.ingestion.banks import is_documentation
 from tracekit.ingestion.naming import compile_pattern, natural, uncompressed
@@ -13,10 +17,11 @@ from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.readers import markdown
 from tracekit.ingestion.readers.self_improving import BANKS
 from tracekit.ingestion.snapshot_series import Group, Series, holds_bank
-from tracekit.ingestion.source import File, Source
+from tracekit.ingestion.source import Batch, File, Reader, Source
 
 _NOTES = markdown.FORMAT
 _POSITION = re.compile(r"-?[0-9]{1,18}")
+_NUMBERED = re.compile(r"(.*?)[0-9]+(\D*(?:\.bz2)?)")
 # The folder, the pattern's other fields, and the extension.
 _Key = tuple[PurePath, tuple[tuple[str, str], ...], str]
 
@@ -31,7 +36,7 @@ def regroup(
     groups: list[Group] = []
     if options.pattern and "position" in compile_pattern(options.pattern).groupindex:
         groups += _series(sources, options, [] if passed_over is None else passed_over)
-    if not groups and all(source.reader.name != _NOTES.name for source in sources):
+    if not groups and all(source.reader.name not in BANKS for source in sources):
         return sources
     used = {file for group in groups for file in group.files}
     rest = [source for source in sources if not source.files or source.file not in used]
@@ -42,7 +47,37 @@ def regroup(
     noted = {source.name for source in notes}
     rest = [source for source in rest if source.name not in noted]
     groups += _folders(notes)
+    rest = rest if options.pattern else _hinted(rest)
     return sorted([*rest, *_placed(groups, rest)], key=lambda source: natural(source.name))
+
+
+def _hinted(sources: list[Source]) -> list[Source]:
+    """Point out banks that differ only by a number. Read one by one, they pile up and nothing is deleted."""
+    alike: defaultdict[tuple[Path, str], list[int]] = defaultdict(list)
+    for index, source in enumerate(sources):
+        if source.reader.name in BANKS and (found := _NUMBERED.fullmatch(source.file.path.name)):
+            alike[source.file.path.parent, f"{found[1]}{{position}}{found[2]}"].append(index)
+    logs, hinted = _log_folders(sources), list(sources)
+    for (folder, pattern), (first, *others) in alike.items():
+        if others and not re.search(r"(?i)(?:run|seed)\W?_?\{", pattern):
+            source = sources[first]
+            said = (
+                f"and {count(len(others), 'file')} like it are read as separate banks. If they are one bank "
+                f"over time, pass --pattern '{pattern}'."
+            )
+            note = source.note("snapshots_suspected", "warning" if folder in logs else "info", said)
+            reader = replace(source.reader, read=partial(_read_noting, source.reader, note))
+            hinted[first] = replace(source, reader=reader)
+    return hinted
+
+
+def _read_noting(reader: Reader, note: Note, source: Source) -> Iterator[Batch | Note]:
+    yield note
+    yield from reader.read(source)
+
+
+def _log_folders(sources: list[Source]) -> set[Path]:
+    return {one.file.path.parent for one in sources if one.files and one.reader.name not in BANKS}
 
 
 def _match(source: Source, options: ReadOptions) -> re.Match[str] | None:
@@ -167,12 +202,12 @@ def _placed(groups: list[Group], others: list[Source]) -> list[Group]:
 
     A bank in a folder of its own goes with the logs of the folder above, if it is the only such bank.
     """
-    logs = {one.file.path.parent for one in others if one.files and one.reader.name not in BANKS}
+    logs = _log_folders(others)
     paths = [PurePath(group.label) for group in groups]
     fields = [tuple(group.fields.values()) if isinstance(group, Series) else () for group in groups]
     siblings = Counter(zip((path.parent.parent for path in paths), fields, strict=True))
     names = [path.stem for path in paths]
-    for depth in range(1, max(len(path.parts) for path in paths) - 1):
+    for depth in range(1, max((len(path.parts) for path in paths), default=0) - 1):
         uses = Counter(zip(names, fields, strict=True))
         for index, path in enumerate(paths):
             if uses[names[index], fields[index]] > 1:

@@ -20,13 +20,16 @@ _BULLET = re.compile(
     r"[ \t]{0,3}(?:[-*] )?\[(?:"
     r"(?P<counted>[^\]\s][^\]]{0,79})\]"
     r"[ \t]*helpful=(?P<helpful>-?\d{1,9})[ \t]+harmful=(?P<harmful>-?\d{1,9})"
-    r"[ \t]*:: ?|(?P<bare>[^\W\d][\w&-]{0,39}-\d{3,})\](?:[ \t]+|$))"
+    r"[ \t]*:: ?|(?P<bare>[^\W\d][\w&-]{0,39}\d)\](?:[ \t]+|$))"
 )
 _HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
+_OPENING = re.compile(rb"\s*(?:#|(?:[-*] )?\[[^{\s])")
 _TEXT_FILES = ("", ".txt", ".md", ".playbook")
 
 
 def detect(file: File) -> bool:
+    if not _OPENING.match(file.head):
+        return False
     head = file.head.decode(errors="replace")
     lines = [line for line in head.splitlines() if line.strip()]
     if not lines or not (_HEADING.match(lines[0]) or _BULLET.match(lines[0])):
@@ -42,7 +45,8 @@ def detect(file: File) -> bool:
         return False
     counted = any(found["counted"] for found in map(_BULLET.match, lines) if found)
     padded = re.search(r"-\d{5}\]", lines[first])
-    return counted or (file.suffix in _TEXT_FILES and bool(padded))
+    titled = lines[0].startswith("## ") or "playbook" in file.path.name.lower()
+    return counted or (file.suffix in _TEXT_FILES and bool(padded or titled))
 
 
 def bullets(text: str) -> list[Item]:
@@ -54,7 +58,9 @@ def bullets(text: str) -> list[Item]:
     marks: list[tuple[int, int, re.Match[str] | None, str | None]] = []
     section, fenced, in_bullet = None, False, False
     for number, offset, line in lines_of(text):
-        if found := _BULLET.match(line):
+        # A fence that was never closed must not swallow the rest, so a full id still starts a bullet.
+        found = _BULLET.match(line)
+        if found and (not fenced or found["counted"] or re.search(r"-\d{3}", found["bare"])):
             marks.append((number, offset, found, section))
             fenced, in_bullet = line.count("```") == 1 and bool(re.search(r"```\w*\s*$", line)), True
         elif line.lstrip().startswith("```"):

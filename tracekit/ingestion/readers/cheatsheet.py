@@ -116,7 +116,8 @@ def read(source: Source) -> Iterator[Batch | Note]:
     key = {name: identity[name] for name in ("suite", "arm", "run")}
     unreadable: Unreadable = []
     notes: list[Note] = []
-    episodes, memories, episode_lines, memory_lines = [], [], [], []
+    episodes: list[Record] = []
+    memories, episode_lines, memory_lines = [], [], []
     for line, record in records_of(source.file, unreadable, notes):
         with rejecting(unreadable, line, record):
             episode = identity | _episode(record) | {"position": len(episodes) + len(unreadable)}

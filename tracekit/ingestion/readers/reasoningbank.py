@@ -32,7 +32,11 @@ _WRAPPERS = ("memories", "items")
 
 
 def detect(file: File) -> bool:
-    if not (has_keys(file, "task_id") or has_keys(file, "title", "content")):
+    # A web task's thoughts and actions come before its items, and may fill the head.
+    if not any(
+        has_keys(file, *keys)
+        for keys in (["memory_items"], ["think_list"], ["title", "content"], ["task_id", "query"])
+    ):
         return False
     opening = r'(?:\{.{0,200}?"(?:memories|items)"\s*:\s*)?\['
     keys = first_item(file, opening).keys() or first_record(file).keys()
