@@ -91,6 +91,7 @@ def test_tau_bench_crash_is_an_error_that_the_harness_counts_as_0():
     study = one("tau-bench/v1", "tool-calling*")
     assert study.episodes.select("status", "truth", "logged_reward").rows() == [("error", None, 0)]
     assert "counts a crash as 0" in notes(study)["crashes_unscored"]
+    assert score(study, "fail") == 0
 
 
 @pytest.mark.parametrize(
