@@ -60,7 +60,7 @@ class Scores:
     @property
     def mean(self) -> float:
         """The mean over task means."""
-        return float(twoway.column_means(self.values).mean())
+        return float(twoway.column_means(self.values).mean()) if self.values.size else np.nan
 
     @property
     def order_replicates(self) -> Ints | None:
