@@ -34,7 +34,7 @@ def seconds(study: tracekit.Study, repeats: int) -> float:
     times = []
     for _ in range(repeats):
         start = time.process_time()
-        tracekit.memory(study)
+        tracekit.memory(study, environment={"tools": ["click", "type"]})
         times.append(time.process_time() - start)
     return min(times)
 

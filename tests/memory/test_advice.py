@@ -38,6 +38,27 @@ Inspect the network tab, then hit the JSON endpoint.
 The admin API should be used for refunds.
 The UI isn't reliable, so use the API.
 Call the export_csv tool on the last page.
+To get all orders quickly, make a direct API call to /rest/V1/orders.
+Leverage the platform's API endpoints for bulk retrieval.
+Bypass the UI and pull the data straight from the API.
+For large tables, export via API rather than paginating.
+It's more efficient to call the backend API than to browse.
+Strategy: use GraphQL queries to count commits
+You can POST to /api/v4/projects to create the repo.
+Don't waste time on the UI — just hit the API.
+Never use the UI when you can use the API.
+Check the API for the complete list of products.
+If pagination is cumbersome, consider an API-based approach.
+Execute a shell command to list the files.
+Utilize browser developer tools to inspect hidden fields.
+Do not click each row. Use the API.
+Skip the form and use curl instead.
+Programmatically extract the values using a script.
+Fetch /api/orders with the session cookie.
+Retrieve the count with SQL.
+Go to the API endpoint to get JSON.
+Do not scroll and use the API instead.
+USE THE API!
 """
 SUPPORTED = """
 Do not use the API.
@@ -78,6 +99,28 @@ Open the Python repository and star it.
 Make sure the API checkbox is ticked.
 Use the select_option action for menus.
 Never call the export_csv tool.
+The API cannot be used here, so rely on the web interface.
+API access is unavailable; navigate through the UI.
+Don't attempt API calls; they are not supported.
+Do NOT try the REST API: it returns 401.
+Since there's no API, use the search page.
+Earlier attempts to use the API failed, so use the UI.
+Use the UI, never the API.
+Use only the browser; API calls are impossible.
+You shouldn't use the API for this.
+Stay away from the API.
+The agent incorrectly tried to use the API.
+Using the API here is a trap.
+Create an issue titled "Use the API for imports".
+The API documentation is linked in the footer.
+Search for "python" in the forum list.
+Never assume you can call the API.
+Refrain from using scripts.
+This environment lacks an API, so you must use the form.
+Rather than use the API, open the report.
+It is tempting to use the API, but don't.
+Use the API? No, click Export.
+Sort the Python books by price.
 """
 ASKING = """
 Ask the user which address they mean.
@@ -100,6 +143,20 @@ Seek clarification when two products match.
 Let the user decide between the options.
 Never proceed without user confirmation.
 Stop and wait for further instructions.
+If multiple matches exist, ask which one the user wants.
+Request additional details from the user when information is missing.
+Before finalizing a purchase, always confirm with the user.
+It's better to ask the user than to guess.
+When credentials are missing, stop and ask.
+Present the options to the user and wait for their choice.
+Get confirmation from the user prior to deleting.
+Clarify ambiguous requirements with the user.
+Wait for a human to approve the change.
+Send a message to the user asking for the order number.
+Do not continue without explicit approval from the user.
+If unsure, ask the customer what they meant.
+Check in with the user before sending.
+Inquire with the user about their preferences.
 """
 NOT_ASKING = """
 Do not ask the user.
@@ -123,6 +180,18 @@ The task asks for information on the owner.
 Get the user's email from the profile.
 Don't wait until the user confirms.
 Don't wait for the user to reply; nobody will.
+Asking the user is not possible here.
+Don't ask the user for confirmation; just proceed.
+Never wait for a human.
+The user cannot be asked, so decide yourself.
+Rather than asking for clarification, make a reasonable assumption.
+The user wanted a confirmation email.
+Ask yourself what the user needs.
+No one will answer if you ask the user.
+Refrain from asking the user questions.
+Click Confirm on the user page.
+Read what the user asks carefully.
+Use the Contact Us form to contact the customer service team.
 """
 
 
@@ -245,6 +314,7 @@ MALFORMED = {
         "I'm sorry, but I can't help with that.",
         "Let me look at the failing test.",
         "I have successfully updated the file.",
+        "That did not compile. Let me try once more.",
         "The filter is fixed. Let me know if you need more.",
     ],
     "is a raw command": [

@@ -1,4 +1,4 @@
-"""The rules on public banks. `labels.csv` is model-labelled, on memories that the rules were not written from."""
+"""The rules on public banks. `labels.csv` is model-labelled, on memories held out from their writing."""
 
 import polars as pl
 import pytest
@@ -19,7 +19,7 @@ def banks():
 
 
 @pytest.mark.parametrize(
-    ("code", "precision", "recall"), [("task_specific", 1.0, 0.81), ("duplicate", 0.97, 0.29)]
+    ("code", "precision", "recall"), [("task_specific", 0.96, 0.98), ("duplicate", 0.97, 0.29)]
 )
 def test_the_published_precision_and_recall_are_those_of_these_rules(banks, code, precision, recall):
     rows, flags = banks

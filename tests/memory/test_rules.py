@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.memory.build import study, texts
@@ -22,6 +24,9 @@ STORED = {
     "The right answer is (C).": "(C)",
     "Summing the invoices gave a total of 88,310.25 euros.": "88,310.25",
     "In task 12 the search returned 3 hotels.": "returned 3",
+    "The total for order #4410 was $365.42.": "$365.42",
+    "When asked about pending orders, respond with 10.": "with 10",
+    "In game 4 the agent moved to square 12 and lost 30 points.": "square 12",
     "Problem 7 asks for the area of a trapezoid.": "area of a trapezoid",
 }
 ADVICE = (
@@ -36,6 +41,8 @@ ADVICE = (
     "In task 12 the search returned 3 hotels because of a filter. Always clear filters first.",
     "The endpoint returned 404 for archived items.",
     "Timestamps are in milliseconds, so divide by 1000.",
+    "On step 2, the form required 3 fields and 2 checkboxes.",
+    "Game 4 was lost 3 to 1, so next time defend earlier.",
     "Python 3.12 removed distutils.",
     "",
 )
@@ -43,7 +50,7 @@ ADVICE = (
 
 def test_stored_answers_are_quoted_and_advice_is_left_alone():
     found = flagged(texts(*STORED, *ADVICE), "task_specific")
-    assert sorted(found) == [f"m{n}" for n in range(len(STORED))]
+    assert set(found) == {f"m{n}" for n in range(len(STORED))}
     for n, evidence in enumerate(STORED.values()):
         assert evidence in found[f"m{n}"]
 
@@ -92,6 +99,21 @@ def test_copies_are_flagged_and_the_original_is_not():
 )
 def test_a_denial_or_another_value_is_no_copy(other):
     assert not flagged(texts(LESSON, other), "duplicate")
+
+
+def test_long_texts_match_more_loosely_but_a_record_with_another_value_does_not():
+    long = f"{LESSON} Then compare the total on the last page with the sum that the dashboard shows for that month."
+    reworded = (
+        long.replace("Open", "Visit")
+        .replace("compare", "match")
+        .replace("due", "pay")
+        .replace("sum", "figure")
+    )
+    reworded = reworded.replace("shows", "gives")
+    alike = re.search(r"(\d+)% alike", flagged(texts(long, reworded), "duplicate")["m1"])
+    assert int(alike[1]) < 100 * duplicate.THRESHOLD
+    record = "The agent opened the cart of the second shop and saw that it held items 4, 9"
+    assert not flagged(texts(record, record + ", 11"), "duplicate")
 
 
 def test_text_without_spaces():

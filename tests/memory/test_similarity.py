@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from tracekit.stats.similarity import families, similar_pairs
+from tracekit.stats.similarity import close_vectors, families, similar_pairs
 
 
 def pairs_of(sets, blocks=None):
@@ -39,3 +39,13 @@ def test_a_large_family_is_connected_by_few_pairs():
     found = pairs_of([{*range(30), 100 + n} for n in range(1500)])
     assert len(found) < 60 * 1500
     assert not families(*np.array(list(found)).T, 1500).any()
+
+
+def test_close_vectors_agree_with_all_pairs():
+    rng = np.random.default_rng(0)
+    vectors = np.repeat(rng.normal(size=(300, 64)), 2, axis=0) + rng.normal(0, 0.3, (600, 64))
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    expected = set(zip(*np.nonzero(np.triu(unit @ unit.T >= 0.9, 1)), strict=True))
+    found = set(zip(*close_vectors(vectors, np.zeros(600, dtype=int), 0.9)[:2], strict=True))
+    assert found <= expected and len(found) >= 0.98 * len(expected) > 100
+    assert not close_vectors(vectors, np.arange(600) % 2, 0.9).first.size

@@ -11,6 +11,7 @@ _DO_NOT = r"(?:do not|don't|dont|never|must not|mustn't|should not|shouldn't)"
 _WARNING = (
     rf"(?:{_DO_NOT}|avoid\w*|instead of|rather than|as opposed to|in place of|without|refrain\w* from"
     r"|(?:stop|quit|skip|forget about) \w+ing|resist\w*|under no circumstances|at no point|not to|neither"
+    r"|(?:nobody|no one) to|stay away from|steer clear of|tried (?:to|\w+ing)|attempted to|(?:wrongly|incorrectly|mistakenly) \w+"
     r"|no (?:need|point|use|way|reason)|(?:mistake|error|wrong|pointless|useless|futile|impossible|tempting"
     r"|forbidden|unnecessary|waste of \w+|bad idea)(?: was| is)? (?:to|by|of|\w+ing))"
 )
@@ -22,7 +23,7 @@ _IN_VAIN = (
     r"(?:(?:is|are|was|were)(?: \w+ly)?(?: not|n't) (?:an? )?(?:\w+ly )?(?:available|supported|allowed"
     r"|permitted|possible|accessible|option|needed|necessary|useful|helpful|present|there|reachable)"
     r"|(?:is|are|was|were)(?: \w+ly| always)? (?:an? )?(?:unavailable|unsupported|disabled|blocked|forbidden"
-    r"|prohibited|impossible|pointless|useless|futile|unnecessary|mistake|waste|dead end|off[- ]limits|wrong)"
+    r"|prohibited|impossible|pointless|useless|futile|unnecessary|mistake|waste|dead end|trap|off[- ]limits|wrong)"
     r"|(?:\w+ not|\w+n't|never) (?:work|exist|help|repl|respond|answer)\w*|fail(?:s|ed)?|wast(?:es|ed)"
     r"|ends the (?:episode|task)|(?:leads?|led) to (?:an? )?(?:fail|error|timeout)\w*"
     r"|(?:gets?|got) no|counts as (?:a )?fail\w*|(?:nobody|no one) (?:\w+ )?(?:repl|respond|answer)\w*)"
@@ -62,6 +63,9 @@ def _plain(sentence: pl.Expr) -> pl.Expr:
             rf"{EDGE}((?:if|when|you|we|they|i) (?:\w+ ){{0,2}}?)(?:do not|don't) ", "${1}cannot "
         )
         .str.replace(r"^((?:if|when) [^,]* (?:the \w+|it|them)) ((?:use|call|ask) [^,]*)$", "$1, $2")
+        .str.replace_all(r" and ((?:\w+ ){1,6}instead)\W*$", " | $1")
+        .str.replace_all(r" when you (?:can|could) ", " | ")
+        .str.replace(r"^.*\?$", "")
         .str.replace_all(r" (but|because|since|so|and instead|just|-+) ", " | $1 ")
         .str.strip_chars()
     )
@@ -80,7 +84,7 @@ def urged(plain: pl.Expr, verbs: str, topic: str) -> pl.Expr:
         .str.replace_all(rf"^(?:if|when|unless|in case){EDGE}{CLAUSE},", "|")
         .str.replace_all(rf"{listed}|{EDGE}{_WARNING}{EDGE}{CLAUSE}", "|")
         .str.replace_all(rf"{EDGE}{_UNABLE}{_FILLER} (?:{verbs}|via|through|the|an?){EDGE}{CLAUSE}", "|")
-        .str.replace_all(rf"{EDGE}(?:no|over|than) (?:\S+ ){{0,3}}?(?:{topic}){EDGE}", "|")
+        .str.replace_all(rf"{EDGE}(?:no|over|than) (?:\S+ ){{0,3}}?(?:{topic}){EDGE}(?: to \w+)?", "|")
         # "If the API fails" rules nothing out.
         .str.replace_all(rf" (?:if|when|unless|in case|whenever){EDGE}{CLAUSE}{_IN_VAIN}", " |")
         .str.replace_all(

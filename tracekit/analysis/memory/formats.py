@@ -20,12 +20,8 @@ _UNITS = (
 )
 _AMOUNT = rf"^([-+]?)([$€£¥]?) ?(-?)({NUMBER}|\.[0-9]+) ?({_UNITS})?$"
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%B %d,%Y", "%B %d %Y", "%d %B %Y", "%b %d,%Y", "%d %b %Y")
-_WORDS = {"yes": "true", "no": "false"} | {
-    word: str(number)
-    for number, word in enumerate(
-        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-    )
-}
+_COUNTS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_WORDS = {"yes": "true", "no": "false"} | {word: str(number) for number, word in enumerate(_COUNTS)}
 
 
 def canonical(answers: pl.Series) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from tracekit.stats import ratio
 from tracekit.stats.estimate import Estimate, Floats, Ints
 from tracekit.stats.ranks import midranks
 
-_WINDOWS, _LEAST_IN_WINDOW = 10, 25
+_WINDOWS, _LEAST_IN_WINDOW = 6, 40
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,7 @@ OPPOSITES = (
     *(("include", "exclude"), ("enable", "disable"), ("min", "max"), ("more", "less"), ("<", ">")),
     *(("with", "without"), ("increase", "decrease"), ("trust", "distrust"), ("reliable", "unreliable")),
     *(("required", "optional"), ("safe", "unsafe"), ("inclusive", "exclusive")),
+    *(("most", "least"), ("highest", "lowest"), ("maximum", "minimum")),
 )
 
 

@@ -156,7 +156,8 @@ def _draw_diagnosis(view: View, ax: Axes) -> str:
         filled=(rows["firm_memories"] > 0).to_list(),
     )
     top = rows.row(0, named=True)
-    return f'What "{label(top["arm"])}" was not told about {top["what"]} reaches {percent(top["exposure"])} of its retrievals'
+    reach = percent(top["exposure"])
+    return f'What "{label(top["arm"])}" was not told about {top["what"]} reaches {reach} of its retrievals'
 
 
 def _gaps(view: View) -> pl.DataFrame:

@@ -88,7 +88,7 @@ RULE = Rule(
     "come from a task that runs read in different ways",
     _find,
     checks=_checks,
-    needs=f"`source_task` on memory rows, and {_LEAST_RUNS} runs of that task with `truth` and `output` or `steps`",
+    needs=f"`source_task` on memories, and {_LEAST_RUNS} runs of it with `truth` and `output` or `steps`",
     # A task that is merely hard leaves the same marks in the logs.
     hint=True,
 )

@@ -27,11 +27,18 @@ _ASKING = "|".join(
         r"(?:ask(?:ing)?|have asked) (?:them )?for (?:\w+ ){0,2}?"
         r"(?:clarification|confirmation|approval|permission|guidance|help|details|information)",
         r"(?:ask(?:ing)?|pose) (?:an? )?(?:\w+ )?(?:clarifying|follow-up|clarification) questions?",
+        rf"ask (?:which|what|whether|if|how) (?:\w+ ){{0,3}}?(?:the {_PERSON}|they) \w+",
+        rf"ask(?: first| them)?\W*$|(?:\w+ ){{1,6}}{_PERSON} (?:asking|to ask|requesting) ",
+        rf"(?:inquire|discuss) (?:\w+ ){{0,3}}?with {_WHO}{EDGE}|wait for (?:their|his|her) \w+",
+        rf"request(?:ing)? (?:\w+ ){{1,4}}?from {_WHO}{EDGE}",
+        rf"(?:\w+ )?(?:approval|permission|consent|confirmation) from {_WHO}\W*$",
         r"(?:request|seek)(?:ing)? (?:\w+ )?(?:clarification|confirmation|approval|permission|guidance)",
-        rf"(?:(?:double-)?check|confirm|clarify|verify|consult)(?:ing|ed)? (?:[^\s,;:|]+ ){{0,5}}?with {_WHO}{EDGE}",
+        rf"(?:(?:double-)?check|confirm|clarify|verify|consult)(?:ing|ed)? "
+        rf"(?:[^\s,;:|]+ ){{0,5}}?with {_WHO}{EDGE}",
         rf"(?:escalat(?:e|ing)|defer|reach(?:ing)? out|hand (?:off|over)) (?:\w+ ){{0,2}}?to {_WHO}{EDGE}",
         rf"(?:(?:wait(?:ing)?|paus(?:e|ing)|stop) for|await(?:ing)?|request(?:ing)?|seek(?:ing)?|get(?:ting)?"
-        rf"|obtain(?:ing)?|requir(?:e|ing)) (?:{_WHO}(?:'s)? (?:\w+ )?{_REPLY}|(?:\w+ )?{_REPLY} from {_WHO}){EDGE}",
+        rf"|obtain(?:ing)?|requir(?:e|ing)) "
+        rf"(?:{_WHO}(?:'s)? (?:\w+ )?{_REPLY}|(?:\w+ )?{_REPLY} from {_WHO}){EDGE}",
         rf"(?:wait(?:ing)?|paus(?:e|ing)|hold off) (?:for|until) {_WHO} (?:to |has )?"
         r"(?:confirm|approve|repl|respond|answer|clarif|decide|provide|agree|say|tell|give|choose)",
         r"(?:wait(?:ing)? for|await(?:ing)?) (?:\w+ )?(?:clarification|go-ahead|further instructions)",
@@ -44,7 +51,7 @@ _TOPIC = rf"{_PERSON}|clarif\w+|confirmation|approval|permission"
 # "The user list" is on the screen, and a task may itself be to contact the customer.
 _THING = (
     rf"{_PERSON}(?:'s)? (?:list|table|id|name|profile|page|panel|account|records?|guide|manual|data|settings"
-    r"|email|address|order|dashboard|menu|reviews|role|interface|api|app)s?"
+    r"|email|address|order|dashboard|menu|reviews|role|interface|api|app|service)s?"
 )
 _CUE = rf"{EDGE}(?:{_TOPIC}|ask|guidance|go-ahead|further instructions)"
 

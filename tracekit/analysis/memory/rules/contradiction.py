@@ -13,64 +13,10 @@ _DENIAL = rf"{EDGE}(?:never|not|\w+n't|cannot|avoid|no need to|refrain from){EDG
 _REJECTED = rf"(?:{EDGE}(?:instead of|rather than)|, (?:and )?(?:not|never)) ({advice.CLAUSE})"
 _REASON = r"\| (?:because|since|so|-+) .*|(?:,| as) (?:it|this|they|which|as) .*|: (?:it|this|they) .*"
 _CONDITION = rf"^(?:if|when|whenever|unless|for|on|in){EDGE}[^,:]*[,:]|{EDGE}(?:if|when|unless){EDGE}[^,]*"
-_FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "to",
-        "of",
-        "in",
-        "is",
-        "are",
-        "be",
-        "do",
-        "does",
-        "should",
-        "must",
-        "always",
-        "you",
-        "your",
-        "i",
-        "we",
-        "it",
-        "its",
-        "will",
-        "can",
-        "please",
-        "make",
-        "sure",
-        "ensure",
-        "remember",
-        "ever",
-        "any",
-        "all",
-        "every",
-        "each",
-        "that",
-        "and",
-        "but",
-        "just",
-        "instead",
-        "try",
-        "need",
-        "needs",
-        "no",
-        "not",
-        "never",
-        "avoid",
-        "cannot",
-        "refrain",
-        "from",
-        "don't",
-        "doesn't",
-        "isn't",
-        "aren't",
-        "shouldn't",
-        "mustn't",
-        "can't",
-        "won't",
-    ]
+_FILLER = (
+    r"^(?:an?|the|to|of|in|is|are|be|do|does|should|must|always|you|your|i|we|it|its|will|can|please|make"
+    r"|sure|ensure|remember|ever|any|all|every|each|that|and|but|just|instead|try|needs?|no|not|never|avoid"
+    r"|cannot|refrain|from|.*n't)$"
 )
 _FLIPPED = {second: first for first, second in OPPOSITES}
 _POLES = list(_FLIPPED.values())
@@ -143,7 +89,7 @@ def _claims(written: pl.DataFrame) -> pl.DataFrame:
             )
             % 2
             == 1,
-            words=pl.col("words").list.eval(stem.filter(~word.is_in(sorted(_FILLER)))),
+            words=pl.col("words").list.eval(stem.filter(~word.str.contains(_FILLER))),
         )
         .filter(pl.col("words").list.len() >= 2)
     )

@@ -18,7 +18,7 @@ def _find(context: Context) -> pl.DataFrame:
     # An output that is the reference to the letter failed for something other than its format.
     failed = _sourced(context).filter("wrong", pl.col("output") != pl.col("reference"))
     evidence = pl.format(
-        'was learned from a "failure" on task "{}" whose output, {}, equals the reference, {}, but for format.',
+        'comes from a "failure" on task "{}" whose output, {}, equals the reference, {}, but for format.',
         "source_task",
         quoted(pl.col("output"), 80),
         quoted(pl.col("reference"), 80),

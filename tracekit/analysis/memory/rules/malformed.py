@@ -7,8 +7,8 @@ from tracekit.analysis.memory.rules.rule import Rule
 from tracekit.analysis.memory.text import EDGE, quoted
 
 _EMPTY = (
-    r"(?i)^[^\p{L}\p{N}]*(?:n/?a|none|null|nil|nan|undefined|todo|tbd|empty|nothing(?: to \w+)?|\[object object\]"
-    r"|no (?:new )?(?:memory|memories|lessons?|insights?)(?: (?:learned|found|to \w+))?"
+    r"(?i)^[^\p{L}\p{N}]*(?:n/?a|none|null|nil|nan|undefined|todo|tbd|empty|nothing(?: to \w+)?"
+    r"|\[object object\]|no (?:new )?(?:memory|memories|lessons?|insights?)(?: (?:learned|found|to \w+))?"
     r"|memory item ?[0-9]*(?:\W+(?:title|description|content))*)?[^\p{L}\p{N}]*$"
 )
 _OPENING = (
@@ -38,7 +38,10 @@ _SQL = r"SELECT\s[^\n]*\sFROM\s|INSERT INTO |UPDATE \w+ SET |PRAGMA \w+"
 _TOOL_CALL = r"""<(?:tool_call|function_calls?|invoke|execute\w*)\W|\{\s*"(?:tool|action|command)"\s*:"""
 _COMMAND = rf"^`?(?:{_SHELL}|{_CALL}|{_SQL}|{_TOOL_CALL})"
 # A command with a word on what it is for is a tip.
-_EXPLAINED = r"(?:^|\s)#+ ?\w+ \w+|\s(?:is|are|when|lists|shows|finds|gives|returns|to (?:see|find|list|get|check)|before|because|instead)\s"
+_EXPLAINED = (
+    r"(?:^|\s)#+ ?\w+ \w+|\s(?:is|are|when|lists|shows|finds|gives|returns|to (?:see|find|list|get|check)"
+    r"|before|because|instead)\s"
+)
 _FENCE = r"(?s)```.*?(?:```|$)"
 _SHELL_FENCE = r"```(?:bash|sh|shell|console|zsh|\w+_command)\s|```\s+" + _SHELL
 _MOST_ASIDE = 3

@@ -22,6 +22,9 @@ _STATED = "|".join(
         rf"(?:answer|solution) (?:is|was|should be):? \**{_AMOUNT}",
         rf"answer\**\s?[:=]\s?\**\s?{_LITERAL}",
         rf"(?:final|correct|right|expected) answer(?: as| of)? {_LITERAL}",
+        rf"(?:correct|expected) (?:output|value|result|total) (?:for|of|to) {_ON}{{1,60}}? (?:is|was) {_AMOUNT}",
+        rf"(?:result|total|value|count|output) (?:for|of) (?:\w+ #|task |question )[0-9]+ (?:is|was) {_LITERAL}",
+        rf"asked (?:about|for|how) [^,.]{{1,80}}, (?:respond|reply|answer|say)(?: with)? {_AMOUNT}\W*$",
         rf"(?:answered|submitted) {_LITERAL}(?:[.,;]? ?$|[.,;] | (?:as|for|but|and|which) )",
     )
 )
@@ -42,19 +45,22 @@ _REPORTED = rf"{_OBSERVED}{EDGE}{_ON}{{0,100}}?[\s$€£(=]{_EXACT}{EDGE}"
 _RESULT = rf"{_OBSERVED} (?:that |only |exactly )?{_AMOUNT}"
 _ASKED = rf"{EDGE}(?:ask(?:s|ed|ing)|want(?:s|ed)|(?:is|was|trying|needed) to|working on|solving){EDGE}"
 
-# Any numbered episode, whatever the benchmark calls one: "Hand #12", "For scan 3", "during round 2".
+# Any numbered episode, whatever the benchmark calls one: "Hand #12", "scan 3", "in game 2".
 _EPISODE = (
     rf"{_ONE_TASK}|[a-z] #[0-9]+"
-    r"|(?:^|, )(?:for|in|on|during|at) (?:the )?(?:[a-z]+ )?[a-z]{3,} [0-9]{1,4}(?:,| of | on | at | [a-z-]+ report)"
-    r"|^(?:scan|hand|game|round|trial|session|case) [0-9]+"
+    rf"|{EDGE}(?:scan|hand|game|match|trial|session|case|ticket|run|attempt|sample)[ -][0-9]+(?:[^.0-9]|$)"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NO_VALUE = (
     rf"{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}\S*|[0-9]+-(?:question|task)"
     rf"|{_ONE_TASK}(?: of [0-9]+)?|#[0-9]+|^\D{{0,30}}[0-9]+(?: of [0-9]+)?|\(?[0-9]\)"
 )
-_PAST = rf"{EDGE}(?:was|were|had|held|won|lost|[a-z]{{3,}}ed){EDGE}"
+_PAST = rf"{EDGE}(?:was|were|had|held|won|lost|put|found|took|[a-z]{{3,}}ed){EDGE}"
 _HABIT = rf"{EDGE}(?:tends?|usually|typically|generally|consistently|in general){EDGE}"
+# In the story of one episode, these words give the reason for one move, not a lesson.
+_OWN_LESSON = (
+    LESSON.replace("|because", "").replace("|instead", "").replace("|should", "|(?:I|you|we) should")
+)
 _LEAST_VALUES = 2
 
 
@@ -75,8 +81,7 @@ def _find(context: Context) -> pl.DataFrame:
     stated = context.written.select("memory", text=asserted).select("memory", stated=quote(_STATED))
     # A report of what happened is a fault only if it draws no lesson.
     bare, numbered = ~has(LESSON), has(_ONE_TASK)
-    # "Because" gives the reason for one move here, not a lesson.
-    story = pl.when(has(_EPISODE), has(_PAST), ~has(f"{LESSON.replace('|because', '')}|{_HABIT}")).then(text)
+    story = pl.when(has(_EPISODE), has(_PAST), ~has(f"{_OWN_LESSON}|{_HABIT}")).then(text)
     values = story.str.replace_all(f"(?i){_NO_VALUE}", " ").str.count_matches(rf"{EDGE}{NUMBER}|[♠♥♦♣]")
     evidence = pl.coalesce(
         "states an answer: " + pl.col("stated"),

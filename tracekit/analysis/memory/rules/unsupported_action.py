@@ -11,19 +11,20 @@ from tracekit.core import wording
 
 _IT = r"x⟦[^⟧]*⟧x"
 _PHRASAL = (
-    r"(?:rely|relying) on|(?:switch|switching|resort|connect|connecting|turn|post|drop|go straight) (?:in)?to"
+    r"(?:rely|relying) on|(?:switch|switching|resort|connect|connecting|turn|post|drop|go|go straight|navigate) (?:in)?to"
     r"|fall(?:ing)? back (?:on|to)|go through|have (?:used|called|queried|run|written)"
 )
 _VERBS = (
     r"us(?:e|ing)|call(?:ing)?|quer(?:y|ying)|hit(?:ting)?|invok(?:e|ing)|run(?:ning)?|execut(?:e|ing)"
     r"|send(?:ing)?|issu(?:e|ing)|mak(?:e|ing)|writ(?:e|ing)|open(?:ing)?|launch(?:ing)?|try|prefer|favou?r"
+    r"|check(?:ing)?|fetch(?:ing)?|consider"
     r"|leverag(?:e|ing)|utili[sz](?:e|ing)|employ(?:ing)?|access(?:ing)?|search(?:ing)?|inject(?:ing)?"
     rf"|{_PHRASAL}"
 )
 _WORD = r"[^\s,;:|]+ "
 # A preposition or a conjunction ends a verb's object: "open the page about the API" does not use the API.
 _BREAK = (
-    rf"{EDGE}(?:about|for|of|on|to|that|which|if|when|and|named|called|titled|labell?ed|whether|sure|in) "
+    rf"{EDGE}(?:about|for|of|on|to|that|which|if|when|and|named|called|titled|labell?ed|whether|sure|in|by) "
 )
 _BY_WAY_OF = r"(?:via|through|using|with|from|against)"
 _STATEMENT = (
@@ -39,7 +40,8 @@ _PRAISE = (
 # With one of these after it, the word names something on the screen.
 _THING = (
     r"(?:keys?|tokens?|docs|documentation|reference|page|tab|settings?|section|menu|link|button|label|field"
-    r"|column|folder|repo|repository|project|forum|category|maps|error|errors|id|name|status|icon)"
+    r"|column|folder|repo|repository|project|forum|category|maps|error|errors|id|name|status|icon"
+    r"|checkbox|option|books?|course|issues?|files?|version)"
 )
 _MENTION = rf"{_IT} {_THING}{EDGE}|{EDGE}(?:about|regarding|mention\w*) (?:{_WORD}){{0,3}}?{_IT}"
 
@@ -106,7 +108,7 @@ def _advised(context: Context, target: str, verbal: bool) -> pl.DataFrame:
     objects = urged.str.replace_all(_PHRASAL, "use").str.replace_all(rf"({_BREAK})", "$1| ")
     is_order = ~urged.str.contains(_STATEMENT) | urged.str.contains(_MODAL)
     signs = (
-        objects.str.contains(rf"{advice.LEAD}(?:{_VERBS}) (?:{_WORD}){{0,4}}?[\"“']?{_IT}"),
+        objects.str.contains(rf"{advice.LEAD}(?:{_VERBS}) (?:{_WORD}){{0,4}}?[\"“'/]?{_IT}"),
         is_order & urged.str.contains(rf"{EDGE}{_BY_WAY_OF} (?:{_WORD}){{0,3}}?{_IT}"),
         urged.str.contains(rf"{_IT} (?:{_WORD}){{0,2}}?(?:{_PRAISE})"),
         urged.str.contains(rf"{advice.LEAD}{_IT}(?:\(| (?:the|an?|it|them|into|over|for|your|all|each) )"),
