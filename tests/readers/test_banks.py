@@ -159,3 +159,9 @@ def test_a_bank_beside_one_run_belongs_to_it(tmp_path, bank):
 def test_a_playbook_with_short_ids(tmp_path):
     path = write(tmp_path / "tips.txt", "## TIPS\n[b1] Try:\n```\n[x1] * 3\n```\n[b2] Wait.\n")
     assert texts(path) == {"b1": "Try:\n```\n[x1] * 3\n```", "b2": "Wait."}
+
+
+def test_a_first_item_with_no_title(tmp_path):
+    item = {"description": "Why.", "content": "What.", "source_task": "7"}
+    path = write(tmp_path / "bank.json", [item | {"id": "a"}, item | {"id": "b", "title": "Name"}])
+    assert texts(path) == {"a": "Why.\nWhat.", "b": "Name\nWhy.\nWhat."}

@@ -45,7 +45,8 @@ def detect(file: File) -> bool:
     if "memory_id" in keys and "text" in keys:
         return False
     graded = "description" in keys and not keys.isdisjoint(("score", "success"))
-    return keys >= {"title", "content"} and (graded or not keys.isdisjoint(_SOURCES[:2]))
+    titled = "content" in keys and not keys.isdisjoint(_PARTS[:2])
+    return titled and (graded or not keys.isdisjoint(_SOURCES[:2]))
 
 
 def _is_lines(file: File) -> bool:
