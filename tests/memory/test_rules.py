@@ -102,7 +102,7 @@ def test_a_denial_or_another_value_is_no_copy(other):
 
 
 def test_long_texts_match_more_loosely_but_a_record_with_another_value_does_not():
-    long = f"{LESSON} Then compare the total on the last page with the sum that the dashboard shows for that month."
+    long = f"{LESSON} Then compare the total on the last page with the sum that the dashboard shows."
     reworded = (
         long.replace("Open", "Visit")
         .replace("compare", "match")

@@ -91,7 +91,8 @@ def _vectors(encode: Encoder, texts: pl.Series) -> Floats:
             f"The embedding gave an array of shape {vectors.shape} for {distinct.len():,} texts; "
             "expected a row of finite numbers for each."
         )
-    return np.take(vectors, texts.rank("dense").to_numpy() - 1, axis=0)
+    in_order: Floats = vectors[texts.rank("dense").to_numpy() - 1]
+    return in_order
 
 
 def _values(texts: pl.Series) -> pl.Series:

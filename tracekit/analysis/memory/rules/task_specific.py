@@ -22,8 +22,10 @@ _STATED = "|".join(
         rf"(?:answer|solution) (?:is|was|should be):? \**{_AMOUNT}",
         rf"answer\**\s?[:=]\s?\**\s?{_LITERAL}",
         rf"(?:final|correct|right|expected) answer(?: as| of)? {_LITERAL}",
-        rf"(?:correct|expected) (?:output|value|result|total) (?:for|of|to) {_ON}{{1,60}}? (?:is|was) {_AMOUNT}",
-        rf"(?:result|total|value|count|output) (?:for|of) (?:\w+ #|task |question )[0-9]+ (?:is|was) {_LITERAL}",
+        rf"(?:correct|expected) (?:output|value|result|total) (?:for|of|to) {_ON}{{1,60}}? "
+        rf"(?:is|was) {_AMOUNT}",
+        rf"(?:result|total|value|count|output) (?:for|of) (?:\w+ #|task |question )[0-9]+ "
+        rf"(?:is|was) {_LITERAL}",
         rf"asked (?:about|for|how) [^,.]{{1,80}}, (?:respond|reply|answer|say)(?: with)? {_AMOUNT}\W*$",
         rf"(?:answered|submitted) {_LITERAL}(?:[.,;]? ?$|[.,;] | (?:as|for|but|and|which) )",
     )

@@ -11,7 +11,8 @@ from tracekit.core import wording
 
 _IT = r"x⟦[^⟧]*⟧x"
 _PHRASAL = (
-    r"(?:rely|relying) on|(?:switch|switching|resort|connect|connecting|turn|post|drop|go|go straight|navigate) (?:in)?to"
+    r"(?:rely|relying) on|(?:switch|switching|resort"
+    r"|connect|connecting|turn|post|drop|go|go straight|navigate) (?:in)?to"
     r"|fall(?:ing)? back (?:on|to)|go through|have (?:used|called|queried|run|written)"
 )
 _VERBS = (
