@@ -24,6 +24,6 @@ def allocate(sizes: Ints, total: int) -> Ints:
         rate = (low + high) / 2
         low, high = (rate, high) if np.maximum(floor, rate * sizes).sum() <= total else (low, rate)
     exact = np.maximum(floor, low * sizes)
-    taken = np.floor(exact).astype(np.int64)
+    taken: Ints = np.floor(exact).astype(np.int64)
     taken[np.argsort(taken - exact, kind="stable")[: total - taken.sum()]] += 1
     return taken

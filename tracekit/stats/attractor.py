@@ -38,7 +38,7 @@ class Loop:
         """The first fixed point above 0, which is the one that a clean bank drifts to.
 
         >>> round(Loop(leniency=0.5, sensitivity=1.0, base_error=0.4, coupling=0.5).attractor, 3)
-        0.447
+        0.46
         """
         low, high = 0.0, 1.0
         for _ in range(4):

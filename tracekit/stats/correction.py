@@ -47,7 +47,7 @@ def best_step(score: Floats, signal: Floats, truth: Floats, sample: Sample) -> S
         return Step(Estimate(0.0), Estimate(0.0))
     spread = sample.mean(d * d)
     free = sample.mean(b * d) / spread
-    size = _within_unit(free, d * (b - free * d) / spread, sample, np.count_nonzero(score != signal))
+    size = _within_unit(free, d * (b - free * d) / spread, sample, int((score != signal).sum()))
     return Step(size, _removed(b * b, (b - size.value * d) ** 2, sample))
 
 

@@ -32,7 +32,11 @@ def within_slope(x: Floats, y: Floats, items: Ints, sample: Sample) -> tuple[Est
     # Item effects lie within clusters and so cost the clustered error nothing. Run effects do.
     correction = units / (units - 1) * (len(sample) - items.max() - 1) / spare
     se = math.sqrt(correction * float(scores @ scores))
-    found = Estimate.from_se(value, se, min(units - 1, effective(leverage))) if se > TINY else Estimate(value)
+    found = (
+        Estimate.from_se(value, se, min(int(units) - 1, effective(leverage)))
+        if se > TINY
+        else Estimate(value)
+    )
     return found, len(sample)
 
 

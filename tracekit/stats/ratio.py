@@ -60,7 +60,7 @@ class Sample:
         """Runs by units, whose plain mean is the weighted mean of these values."""
         cells, rows, columns = self._layout
         sums = np.bincount(cells, self.shares * values, rows * columns) * float(rows * columns)
-        return sums.reshape(rows, columns)
+        return np.asarray(sums.reshape(rows, columns))
 
     @cached_property
     def _layout(self) -> tuple[Ints, int, int]:
@@ -147,7 +147,7 @@ def error(residuals: Floats, sample: Sample, *, level: bool = False) -> tuple[fl
     if not estimate.has_interval:
         return 0.0, columns - 1
     if sample.sparse or not level:
-        return _if_runs_differ(parts)
+        return _if_runs_differ(parts, ALPHA if level else 0.01)
     return max(estimate.se, _least_half_width(parts) / _critical(estimate.df)), estimate.df
 
 
@@ -168,14 +168,14 @@ def complete_parts(table: Floats) -> Parts:
     return Parts(value, float(by_unit @ by_unit) / (columns - 1) / columns, columns, tuple(spreads))
 
 
-def _if_runs_differ(parts: Parts) -> tuple[float, float]:
+def _if_runs_differ(parts: Parts, alpha: float) -> tuple[float, float]:
     """The error, with a run term only where runs are shown to differ by more than noise.
 
     Here they differ mostly by noise, which the units measure well. Two or three runs would measure the same
     noise again with one or two degrees of freedom, and often double the interval for nothing.
     """
     for runs in parts.runs:
-        if runs.between > runs.noise * special.fdtri(runs.df, runs.df * (parts.units - 1), 1 - ALPHA):
+        if runs.between > runs.noise * special.fdtri(runs.df, runs.df * (parts.units - 1), 1 - alpha):
             variance = parts.task_variance + parts.run_variance
             spread = parts.task_variance**2 / (parts.units - 1) + parts.run_variance**2 / runs.df
             return math.sqrt(variance), max(variance**2 / spread, 1.0)

@@ -74,7 +74,7 @@ def _wrong_shares(used: ArmUsage) -> tuple[Ints, Floats, int]:
     # One trusted memory with no truth makes its episode's sum NaN.
     wrong = np.bincount(episodes, np.where(trusted, used.failed[sources], 0.0), used.inside.size)
     kept = np.flatnonzero((shown > 0) & ~np.isnan(wrong + used.failed))
-    return kept, wrong[kept] / shown[kept], np.count_nonzero(shown) - kept.size
+    return kept, wrong[kept] / shown[kept], int(np.count_nonzero(shown)) - kept.size
 
 
 def _loop(used: ArmUsage, episodes: Ints, share: Floats, sample: Sample) -> Loop:
