@@ -6,6 +6,7 @@ from scipy import stats
 import tracekit
 from tests.memory import worlds
 from tests.support import codes, estimate
+from tracekit.analysis.memory import effect_fit
 from tracekit.stats.exposure import Regression, odds_residuals, weighted_fdr
 
 EVERY_X = {(run, "x") for run in "012"}
@@ -128,6 +129,13 @@ def test_other_scales_clusters_weights_and_missing_scores():
         truth=pl.when(~half | (pl.col("task") % 2 == 0)).then("truth"), weight=1 + half
     )
     assert effect_of(sample)["value"] == pytest.approx(plain["value"], abs=0.08)
+
+
+def test_tests_that_are_passed_over_are_counted(monkeypatch):
+    monkeypatch.setattr(effect_fit, "MOST_TESTS", 4)
+    result = analysed(worlds.outcomes(0, worlds.at_random, tasks=70, runs=1))
+    assert result.tables["memory_effects"].height == 4
+    assert "each of 7 memories" in result.skipped.filter(metric="effect")["needs"].item()
 
 
 def test_a_lone_run_cannot_tell_a_memory_from_its_tasks():

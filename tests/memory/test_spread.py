@@ -10,10 +10,14 @@ from tests.support import estimate
 from tracekit.stats.contagion import contagion
 
 
+def contagion_of(shown, exposed, stratum):
+    return contagion(*map(sparse.csc_array, (shown, np.eye(len(shown), dtype=bool), exposed)), stratum)
+
+
 def test_a_late_start_has_the_hypergeometric_chance():
     shown = np.zeros((40, 1), dtype=bool)
     shown[[16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27]] = True
-    found = contagion(sparse.csc_array(shown), sparse.csc_array(shown & False), np.zeros(40, dtype=int))
+    found = contagion_of(shown, shown & False, np.zeros(40, dtype=int))
     assert found.p[0] == pytest.approx(3 * stats.hypergeom.pmf(0, 40, 12, 16))
 
 
@@ -21,8 +25,8 @@ def test_traits_at_random_give_valid_p_values():
     rng = np.random.default_rng(0)
     stratum = rng.integers(3, size=150)
     rates = rng.uniform(0.05, 0.6, (3, 4000))[stratum]
-    shown, exposed = (sparse.csc_array(rng.random(rates.shape) < rates) for _ in range(2))
-    p = contagion(shown, exposed, stratum).p
+    shown, exposed = (rng.random(rates.shape) < rates for _ in range(2))
+    p = contagion_of(shown, exposed, stratum).p
     assert 0.005 < (p < 0.05).mean() < 0.05 and (p < 0.002).mean() < 0.003
 
 

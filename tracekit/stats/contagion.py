@@ -3,12 +3,15 @@
 The null is that within a stratum, a trait is as likely on one occasion as on any other.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from tracekit.stats.estimate import Floats, Ints
+
+_CHUNK = 50_000
 
 
 class Contagion(NamedTuple):
@@ -21,26 +24,39 @@ class Contagion(NamedTuple):
     follows: Any
 
 
-def contagion(shown: Any, exposed: Any, stratum: Ints) -> Contagion:
-    """`shown` and `exposed` are sparse 0/1 arrays of occasions, in time order, by traits that all occur.
+def contagion(shown: Any, sources: Any, holds: Any, stratum: Ints) -> Contagion:
+    """All are sparse and boolean. `shown` is occasions, in time order, by traits that all occur.
+
+    An occasion was exposed to what its `sources` (occasions by items) hold (`holds`, items by traits).
 
     Three one-sided tests share the error rate: it came late for its frequency; it grows more frequent;
     it turns up after exposure.
     """
-    size, traits = shown.shape
-    shown = shown.tocsc()
+    order = np.argsort(stratum, kind="stable")
+    stamps, rank = stratum[order] * stratum.size + order, np.empty_like(order)
+    rank[order] = np.arange(order.size) - np.searchsorted(stamps, stratum[order] * stratum.size)
+    shown, sources, holds = shown.tocsc(), sources.tocsc(), holds.tocsc()
     shown.sort_indices()
+    # A few traits at a time stay in the processor's cache, and their exposures never fill the memory.
+    edges = [*np.flatnonzero(np.diff(holds.indptr[:-1] // _CHUNK, prepend=-1)), shown.shape[1]]
+    parts = [
+        _tested(shown[:, low:high], sources @ holds[:, low:high], stratum, stamps, rank)
+        for low, high in pairwise(edges)
+    ]
+    return Contagion(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _tested(shown: Any, exposed: Any, stratum: Ints, stamps: Ints, rank: Ints) -> Contagion:
+    """`stamps` sorts the occasions by stratum and then time; `rank` is each one's place in its stratum."""
+    size, traits = shown.shape
     first = shown.indices[shown.indptr[:-1]].astype(np.int64)
-    strata = int(stratum.max()) + 1
     totals = np.bincount(stratum)
-    starts = np.cumsum(totals) - totals
-    stamps = np.sort(stratum * size + np.arange(size))
-    rank = np.searchsorted(stamps, stratum * size + np.arange(size)) - starts[stratum]
+    strata, starts = totals.size, np.cumsum(totals) - totals
 
     def keys(matrix: Any, after_first: bool) -> tuple[Ints, Ints]:
-        cells = matrix.tocoo()
-        kept = cells.row > first[cells.col] if after_first else slice(None)
-        return cells.col[kept].astype(np.int64) * strata + stratum[cells.row[kept]], cells.row[kept]
+        counts, occasion = np.diff(matrix.indptr), matrix.indices
+        key = np.repeat(np.arange(traits) * strata, counts) + stratum[occasion]
+        return (key[occasion > np.repeat(first, counts)] if after_first else key), occasion
 
     key, occasion = keys(shown, after_first=False)
     cell, where, w = np.unique(key, return_inverse=True, return_counts=True)
@@ -60,7 +76,9 @@ def contagion(shown: Any, exposed: Any, stratum: Ints) -> Contagion:
     n, w = np.maximum(n - before - opens, 1), w - opens
     seen = np.sort(keys(exposed, after_first=True)[0])
     e = np.searchsorted(seen, cell, side="right") - np.searchsorted(seen, cell)
-    copies = np.bincount(keys(shown.multiply(exposed), after_first=True)[0] // strata, minlength=traits)
+    copies = np.bincount(
+        keys(shown.multiply(exposed).tocsc(), after_first=True)[0] // strata, minlength=traits
+    )
     # A sum of hypergeometrics has a lighter tail than the binomial with its mean (Hoeffding 1956).
     trials, expected = np.maximum(total(np.minimum(w, e)), 1), total(w * e / n)
     tail = special.bdtrc(copies - 1, trials.astype(np.int64), np.minimum(expected / trials, 1))

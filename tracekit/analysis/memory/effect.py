@@ -4,7 +4,7 @@ import polars as pl
 
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.memory.context import Context
-from tracekit.analysis.memory.effect_fit import LEAST_TASKS, Fit, fit
+from tracekit.analysis.memory.effect_fit import ALWAYS_TESTED, LEAST_TASKS, MOST_TESTS, Fit, fit
 from tracekit.core import wording
 
 METRICS = ("effect",)
@@ -79,6 +79,11 @@ def write(context: Context, out: Output) -> None:
             out.skip(METRICS, NEEDS, arm=arm)
     else:
         _effects(context, out, found.effects)
+    if found.passed_over:
+        rest = (
+            f"{found.passed_over:,} memories: beyond the {MOST_TESTS:,} most retrieved, fewer are not tested"
+        )
+        out.skip(METRICS, f"{ALWAYS_TESTED} retrievals for each of {rest}")
     if not found.sets.is_empty():
         _sets(context, out, found.sets)
 

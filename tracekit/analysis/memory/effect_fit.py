@@ -16,6 +16,8 @@ LEAST_TASKS = 5
 # A test has its full share of the error rate from this much information: about 50 retrievals in 200 tasks.
 # Below it the share falls as the cube, so that a crowd of hopeless tests does not drown those with power.
 _FULL_INFORMATION = 40
+# Among this many tests, one with few retrievals cannot be significant, and such tests are most of the work.
+MOST_TESTS, ALWAYS_TESTED = 10_000, 30
 
 _EFFECTS = {
     **dict.fromkeys(("memory", "run_index", "n", "set", "rival"), pl.Int64),
@@ -34,6 +36,7 @@ class Fit(NamedTuple):
 
     effects: pl.DataFrame
     sets: pl.DataFrame
+    passed_over: int = 0
 
 
 class _Uses(NamedTuple):
@@ -57,7 +60,12 @@ def fit(context: Context) -> Fit:
     if not uses.memories.size:
         return Fit(pl.DataFrame(schema=_EFFECTS), pl.DataFrame(schema=_SETS))
     members = _always_together(uses)
-    effects = _estimated(context, uses.of(np.flatnonzero(members["memory"] == members["head"])))
+    heads = members.with_row_index("place").filter(pl.col("memory") == pl.col("head"))
+    episodes = pl.col("episodes")
+    chosen = heads.filter(
+        (episodes.rank("ordinal", descending=True) <= MOST_TESTS) | (episodes >= ALWAYS_TESTED)
+    )
+    effects = _estimated(context, uses.of(chosen["place"].to_numpy()))
     # Sets that are nearly always together, and that the outcomes cannot tell apart either, become one.
     rows = members.join(effects, left_on="head", right_on="memory", how="left", maintain_order="left")
     rows = rows.with_columns(set=pl.coalesce("peer", "head")).with_columns(
@@ -68,7 +76,7 @@ def fit(context: Context) -> Fit:
         .group_by("set", maintain_order=True)
         .agg(members="memory", n=pl.col("episodes").min(), always=pl.col("head").n_unique() == 1)
     )
-    return Fit(rows.drop_nulls("value").select(*_EFFECTS), sets)
+    return Fit(rows.drop_nulls("value").select(*_EFFECTS), sets, heads.height - chosen.height)
 
 
 def _uses(context: Context) -> _Uses:

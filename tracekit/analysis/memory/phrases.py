@@ -83,8 +83,8 @@ class _Run:
             return np.zeros(0, dtype=np.int64)
         return np.asarray(self.gained.indices[self.gained.indptr[column] : self.gained.indptr[column + 1]])
 
-    def exposure(self, retrievals: pl.DataFrame) -> Any:
-        """Occasions by phrases: the episode that wrote then was shown a memory that held the phrase."""
+    def sources(self, retrievals: pl.DataFrame) -> Any:
+        """Occasions by writings: the episode that wrote then was shown that version of a memory."""
         rows = self.rows.with_row_index("writing")
         shown = retrievals.join(rows.select("occasion", episode="writer").unique(), on="episode")
         seen = shown.sort("clock").join_asof(
@@ -95,10 +95,9 @@ class _Run:
             check_sortedness=False,
         )
         seen = seen.drop_nulls("writing")
-        links = _matrix(
+        return _matrix(
             seen["occasion"].to_numpy(), seen["writing"].to_numpy(), (self.tasks.size, rows.height)
         )
-        return links @ self.holds
 
 
 def _matrix(row: Any, column: Any, shape: tuple[Any, Any]) -> Any:
@@ -131,11 +130,8 @@ def discover(context: Context, rows: pl.DataFrame) -> pl.DataFrame:
         runs[index], start = run, start + part.height
         if run.phrases.size:
             linked = (index,) in retrievals and part["writer"].count() > 0
-            nothing = np.zeros(0, dtype=np.int64)
-            exposed = (
-                run.exposure(retrievals[index,]) if linked else _matrix(nothing, nothing, run.gained.shape)
-            )
-            tests[index] = contagion(run.gained, exposed, groups[run.tasks]), linked
+            sources = run.sources(retrievals.get((index,), shown.clear()))
+            tests[index] = contagion(run.gained, sources, run.holds, groups[run.tasks]), linked
     tried = sum(run.phrases.size for run in runs.values())
 
     found = []
