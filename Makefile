@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint format sample
+.PHONY: demo test lint format docs bench calibrate sample
 
 demo: $(VENV)/.runtime
 	$(BIN)/tracekit report sample_traces/simulated -o report.html
@@ -22,6 +22,16 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.runtime
+	$(BIN)/python docs/commands.py > docs/commands.md
+
+# Both install the packages that they measure against in environments of their own, under build/.
+bench: $(VENV)/.runtime
+	$(BIN)/python -m benchmarks $(ARGS)
+
+calibrate: $(VENV)/.runtime
+	$(BIN)/python -m calibration $(ARGS)
 
 sample: $(VENV)/.runtime
 	$(BIN)/tracekit simulate -o sample_traces/simulated --seed 0 --tasks 120 --runs 2 --orders 5 \

@@ -45,6 +45,13 @@ ANALYSIS_OPTIONS = (
     "temperature",
     "break_even",
     "truth",
+    "signal",
+    "sql_databases",
+    "sql_timeout",
+    "rules",
+    "step",
+    "suite",
+    "no_text",
     "fail_on",
     "require",
 )
