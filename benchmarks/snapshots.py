@@ -4,6 +4,7 @@ The bank is simulated: 20 words an item, drawn by Zipf's law. Half the items hav
 replaced, the rest give way to new ones, and the order is shuffled.
 """
 
+import sys
 import time
 
 import numpy as np
@@ -14,7 +15,7 @@ from tracekit.ingestion.snapshot_events import Tracker
 WORDS, LENGTH = 50_000, 20
 
 
-def measure(size: int) -> float:
+def measure(size: int) -> None:
     rng = np.random.default_rng(0)
     weights = 1 / np.arange(1, WORDS + 1)
     old, new = rng.choice(WORDS, (2, size, LENGTH), p=weights / weights.sum())
@@ -28,12 +29,8 @@ def measure(size: int) -> float:
     updates = [item for op, item in tracker.advance(shuffled) if op == "update"]
     seconds = time.process_time() - start
     right = sum(was.get(item.text) == item.id for item in updates)
-    print(
-        f"{size:,} items: {seconds:.1f} s of CPU; {right / len(was):.1%} found, {len(updates) - right} false"
-    )
-    return seconds
+    print(f"{seconds} {right / len(was):.1%} found, {len(updates) - right} false")
 
 
 if __name__ == "__main__":
-    small, large = measure(10_000), measure(100_000)
-    print(f"ten times the items take {large / small:.1f} times as long")
+    measure(int(sys.argv[1]))

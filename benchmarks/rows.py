@@ -1,0 +1,153 @@
+"""What is measured, against what, and the targets."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.inputs import EVAL, HERE, inspect_python, simulated
+from benchmarks.measure import Cost, Failed, Job, side_by_side
+
+CONVERSION = "polars `scan_ndjson` to `sink_parquet`"
+GIB = 1024
+
+
+@dataclass(frozen=True)
+class Line:
+    """One figure of the table. Lower is better."""
+
+    work: str
+    against: str
+    value: float
+    unit: str = "×"
+    must: float | None = None
+    aim: float | None = None
+
+
+@dataclass(frozen=True)
+class Bench:
+    """One run's settings."""
+
+    scratch: Path
+    rounds: int
+
+    def tracekit(self, *words: str | Path, writes: Path | None = None) -> Job:
+        return Job([sys.executable, "-m", "tracekit", *words], writes)
+
+    def ingest(self, logs: Path, store: str = "store", *, fresh: bool = True) -> Job:
+        path = self.scratch / store
+        return self.tracekit("ingest", logs, "--store", path, "--json", writes=path if fresh else None)
+
+    def report(self, logs: Path) -> Job:
+        page = self.scratch / "report.html"
+        return self.tracekit("report", logs, "-o", page, writes=page)
+
+    def bare(self, script: str, logs: Path, *, parquet: bool = True) -> Job:
+        command = [sys.executable, HERE / "yardsticks" / f"{script}.py", logs]
+        table = self.scratch / "bare.parquet"
+        return Job([*command, table], table) if parquet else Job(command)
+
+
+def ratio(work: str, ours: Cost, against: str, theirs: Cost, **targets: float) -> Line:
+    return Line(f"{work}: {ours}", f"{against}: {theirs}", ours.seconds / theirs.seconds, **targets)
+
+
+def check_rows(ingest: Cost, **wanted: int) -> None:
+    """A quick ingest counts only if it read everything."""
+    rows = json.loads(ingest.output)["rows"]
+    if any(rows[table] != count for table, count in wanted.items()):
+        raise Failed(f"The store holds {rows}; expected {wanted}.")
+
+
+def inspect(bench: Bench) -> Iterator[Line]:
+    log = simulated(EVAL)
+    ours, bare = side_by_side([bench.ingest(log), bench.bare("unzip", log)], bench.rounds)
+    (theirs,) = side_by_side([Job([inspect_python(), HERE / "yardsticks" / "messages_df.py", log])], 1)
+    for other in (bare, theirs):
+        check_rows(ours, episodes=2000, steps=int(other.output))
+    work = f"Ingest an Inspect `.eval` of 2,000 samples and {int(bare.output):,} messages"
+    yield ratio(work, ours, "Inspect's `messages_df`", theirs, must=1 / 8)
+    yield Line("Its peak memory", "That of `messages_df`", ours.mib / theirs.mib, must=0.5)
+    yield ratio("The same ingest", ours, "Unzip, parse, write Parquet", bare, aim=1.3)
+
+
+def native(bench: Bench) -> Iterator[Line]:
+    for name, kind in (("1m.jsonl", "ids"), ("1m-objects.jsonl", "objects")):
+        logs = simulated(name)
+        ours, bare = side_by_side([bench.ingest(logs), bench.bare("convert", logs)], bench.rounds)
+        check_rows(ours, episodes=10**6, retrievals=4 * 10**6)
+        work = f"Ingest 1M episodes, 4 retrievals each as {kind}"
+        yield ratio(work, ours, CONVERSION, bare, must=3, aim=1.5)
+
+
+def report(bench: Bench) -> Iterator[Line]:
+    logs = simulated("1m.jsonl")
+    ours, bare = side_by_side([bench.report(logs), bench.bare("convert", logs)], min(bench.rounds, 3))
+    yield ratio("HTML report from the 1M log", ours, "The same conversion", bare, must=20, aim=5)
+    yield Line("Its peak memory", "", ours.mib, " MiB", must=2 * GIB)
+    yield Line("Its page", "", (bench.scratch / "report.html").stat().st_size / 1e6, " MB", must=10)
+
+
+def suites(bench: Bench) -> Iterator[Line]:
+    logs = simulated("600-suites.jsonl")
+    jobs = [bench.tracekit("compare", logs), bench.bare("convert", logs)]
+    ours, bare = side_by_side(jobs, min(bench.rounds, 3))
+    yield ratio("`compare` on 1M episodes over 600 suites", ours, "Their conversion", bare, must=15)
+
+
+def ingest_10m(bench: Bench) -> Iterator[Line]:
+    logs = simulated("10m.jsonl")
+    jobs = [bench.ingest(simulated("1m.jsonl"), "small"), bench.ingest(logs), bench.ingest(logs, fresh=False)]
+    small, large, again = side_by_side(jobs, min(bench.rounds, 3))
+    check_rows(large, episodes=10**7, retrievals=4 * 10**7)
+    if [source["status"] for source in json.loads(again.output)["sources"]] != ["unchanged"]:
+        raise Failed("The second ingest changed the store.")
+    yield ratio("Ingest 10M episodes", large, "1M", small, must=11)
+    yield Line("Its peak memory", "", large.mib, " MiB", must=2 * GIB)
+    yield ratio("Ingest them again, unchanged", again, "The first ingest", large, must=0.1)
+
+
+def report_10m(bench: Bench) -> Iterator[Line]:
+    small, large = side_by_side([bench.report(simulated(name)) for name in ("1m.jsonl", "10m.jsonl")], 1)
+    yield ratio("HTML report from the 10M log", large, "1M", small, must=11)
+
+
+def files(bench: Bench) -> Iterator[Line]:
+    for name, kind in (("harbor-trials", "Harbor results"), ("native-trials", "native files of one episode")):
+        logs = simulated(name)
+        jobs = [bench.ingest(logs), *(bench.bare("parse_files", logs, parquet=one) for one in (False, True))]
+        ours, parsed, written = side_by_side(jobs, bench.rounds)
+        check_rows(ours, episodes=int(parsed.output))
+        yield ratio(f"Ingest 10,000 {kind}", ours, "A loop of `json.load`", parsed, must=2)
+        yield ratio("The same ingest", ours, "That loop, then a Parquet write", written)
+
+
+def start(bench: Bench) -> Iterator[Line]:
+    jobs = [bench.tracekit("--help"), Job([sys.executable, "-c", "import polars"])]
+    ours, bare = side_by_side(jobs, 3 * bench.rounds)
+    yield ratio("`tracekit --help`", ours, '`python -c "import polars"`', bare, must=1)
+
+
+def _scaling(module: str, rounds: int) -> Iterator[tuple[float, str]]:
+    """These time one call from inside, since start-up would hide how it grows. Each prints seconds first."""
+    jobs = [Job([sys.executable, "-m", f"benchmarks.{module}", str(size)]) for size in (10_000, 100_000)]
+    for cost in side_by_side(jobs, rounds):
+        seconds, _, rest = cost.output.strip().partition(" ")
+        yield float(seconds), f"{float(seconds):.2f} s of CPU{rest and ', '}{rest}"
+
+
+def memories(bench: Bench) -> Iterator[Line]:
+    (small, of_small), (large, of_large) = _scaling("memory_scaling", 1)
+    yield Line(f"`memory` on a bank of 100,000: {of_large}", f"10,000: {of_small}", large / small, must=12)
+
+
+def snapshots(bench: Bench) -> Iterator[Line]:
+    (small, of_small), (large, of_large) = _scaling("snapshots", 1)
+    yield Line(f"Follow rewordings among 100,000 items: {of_large}", f"10,000: {of_small}", large / small)
+
+
+ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
+    row.__name__.replace("_", "-"): row
+    for row in (inspect, native, report, suites, ingest_10m, report_10m, files, start, memories, snapshots)
+}
