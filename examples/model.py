@@ -11,7 +11,8 @@ class Model:
 
     def __init__(self) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(self.name)
-        self.network = AutoModelForCausalLM.from_pretrained(self.name, dtype=torch.bfloat16)
+        # Half precision is several times slower on processors that lack instructions for it.
+        self.network = AutoModelForCausalLM.from_pretrained(self.name, dtype=torch.float32)
 
     def reply(self, chat: Chat, opening: str, seed: int) -> tuple[str, float, int]:
         """A sampled reply that goes on from `opening`, its probability, and the tokens read and written."""
