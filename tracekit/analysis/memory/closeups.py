@@ -98,9 +98,14 @@ def compared(
         for held in (one, other)
     )
     rows = first.join(second, on=["key", "copy"], how="full", suffix="_after", maintain_order="left_right")
-    change = pl.when(pl.col("memory_id").is_null()).then(pl.lit("added"))
-    change = change.when(pl.col("memory_id_after").is_null()).then(pl.lit("removed"))
-    change = change.when(same_run & pl.col("text").ne_missing(pl.col("text_after"))).then(pl.lit("reworded"))
+    change = (
+        pl.when(pl.col("memory_id").is_null())
+        .then(pl.lit("added"))
+        .when(pl.col("memory_id_after").is_null())
+        .then(pl.lit("removed"))
+        .when(same_run & pl.col("text").ne_missing(pl.col("text_after")))
+        .then(pl.lit("reworded"))
+    )
     rows = rows.select(
         pl.coalesce("memory_id", "memory_id_after"), change=change, before="text", after="text_after"
     )

@@ -96,8 +96,10 @@ def _effects(context: Context, out: Output, effects: pl.DataFrame) -> None:
     rows = rows.sort("p_adjusted", "p", "memory")
     listed = (*_WHOSE, "memory_id", *_NUMBERS, "verdict", "set", "explained_by")
     out.table("memory_effects", rows.select(listed).with_columns(set=ids.gather(rows["set"])))
-    method = pl.when("by_baseline").then(pl.lit(_METHOD.format("runs with no retrievals")))
-    method = method.otherwise(pl.lit(_METHOD.format("other runs")))
+    by_baseline, by_others = (
+        pl.lit(_METHOD.format(who)) for who in ("runs with no retrievals", "other runs")
+    )
+    method = pl.when("by_baseline").then(by_baseline).otherwise(by_others)
     for arm in context.arms:
         mine = rows.filter(arm=arm)
         if mine.is_empty():

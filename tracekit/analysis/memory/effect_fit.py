@@ -19,13 +19,13 @@ _FULL_INFORMATION = 40
 # Among this many tests, one with few retrievals cannot be significant, and such tests are most of the work.
 MOST_TESTS, ALWAYS_TESTED = 10_000, 30
 
-_EFFECTS = {
+_EFFECTS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("memory", "run_index", "n", "set", "rival"), pl.Int64),
     **dict.fromkeys(("value", "low", "high", "p", "p_adjusted"), pl.Float64),
     "verdict": pl.String,
     "by_baseline": pl.Boolean,
 }
-_SETS = {"set": pl.Int64, "members": pl.List(pl.Int64), "n": pl.Int64, "always": pl.Boolean}
+_SETS = pl.Schema({"set": pl.Int64, "members": pl.List(pl.Int64), "n": pl.Int64, "always": pl.Boolean})
 
 
 class Fit(NamedTuple):
@@ -140,8 +140,8 @@ def _estimated(context: Context, uses: _Uses) -> pl.DataFrame:
         pl.Series(name, values).gather(rows["memory"]).replace(-1, None)
         for name, values in (("rival", rival), ("peer", peer))
     )
-    verdict = pl.when(pl.col("p_adjusted") >= ALPHA).then(pl.lit("unclear"))
-    verdict = verdict.when(pl.col("rival").is_not_null()).then(pl.lit("explained"))
+    unclear = pl.when(pl.col("p_adjusted") >= ALPHA).then(pl.lit("unclear"))
+    verdict = unclear.when(pl.col("rival").is_not_null()).then(pl.lit("explained"))
     return rows.with_columns(
         verdict=verdict.when(pl.col("value") < 0).then(pl.lit("hurts")).otherwise(pl.lit("helps"))
     )
@@ -174,7 +174,7 @@ def _tests(trials: Trials, points: Regression, odds: Regression, uses: _Uses, ru
         "p": np.where(waived, plain.p, np.maximum(plain.p, second)),
         "n": plain.exposed,
         "information": plain.information
-        / (elsewhere(counted) / np.maximum(elsewhere(counted > 0), 1) + 1e-12),
+        / (elsewhere(counted) / np.maximum(elsewhere((counted > 0) * 1.0), 1) + 1e-12),
     }
     enough = (np.minimum(plain.exposed, plain.others) >= LEAST_TASKS) & (plain.information > 0)
     return pl.DataFrame(columns).filter(enough).fill_nan(None)

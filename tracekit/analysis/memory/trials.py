@@ -77,11 +77,12 @@ class Trials:
         others, total = of_others(ones, (counts > 0) * 1.0), np.maximum(of_others(ones, counts), 1e-12)
         weight = self.weight * (others > 0) * self.logged
         # Without each run's own level, a task would look easy for having been scored by the better runs.
-        expected = of_others(self.truth - self._levels()[self.run], counts) / total
+        levelled = np.asarray(self.truth - self._levels()[self.run])
+        expected = of_others(levelled, counts) / total
         share = (self.share + others * of_others(self.share, counts) / total) / (others + 1)
         odds = odds_residuals(self.share, share, weight, self.run)
         rest = self.covariates, self.run, self.unit
-        return Regression.of(self.truth - expected, weight, *rest), Regression.of(*odds, *rest)
+        return Regression.of(self.truth - expected, weight, *rest), Regression.of(odds[0], odds[1], *rest)
 
     def _levels(self) -> Floats:
         """The runs' terms of a two-way fit, by alternating means."""
