@@ -112,10 +112,22 @@ def test_ingests_at_once_take_turns(tmp_path):
     assert len(tasks(tmp_path / "store")) == 8
 
 
-def test_a_study_keeps_its_commit_or_says_that_it_is_gone(store):
+def test_a_study_keeps_its_commit_for_as_long_as_it_lives(store):
+    def commits():
+        return sorted(int(path.name) for path in store.glob("_tracekit/0*"))
+
+    study, expected = tracekit.load(store), contents(tracekit.load(store))
+    for task in "xyz":
+        tracekit.ingest(write(store.parent / "b.csv", episodes(task)), store)
+    assert contents(study) == expected and commits() == [1, 3, 4]
+    del study
+    assert statuses(tracekit.ingest(store.parent / "b.csv", store)) == ["unchanged"]
+    assert commits() == [3, 4]
+
+
+def test_a_study_of_a_store_that_was_made_anew_says_so(store):
     study = tracekit.load(store)
-    tracekit.ingest(write(store.parent / "b.csv", episodes("y")), store)
-    assert study.episodes.height == 5
+    shutil.rmtree(store)
     tracekit.ingest(write(store.parent / "b.csv", episodes("z")), store)
     with pytest.raises(StoreError, match="Load it again"):
         study.scan("episodes")

@@ -15,6 +15,7 @@ from tracekit.store import ingesting, validating
 from tracekit.store.manifest import is_store
 from tracekit.store.opening import open_study
 from tracekit.store.study import Study
+from tracekit.store.summary import IngestSummary
 
 if TYPE_CHECKING:
     from tracekit.core.result import Result
@@ -89,8 +90,9 @@ def ingest(
     store: PathLike | None,
     *,
     dry_run: bool = False,
+    drop_absent: bool = False,
     **read_options: Any,
-) -> ingesting.IngestSummary:
+) -> IngestSummary:
     """Add logs to a folder of Parquet tables, whole or not at all. Takes the options of `load`.
 
     A source that the store holds is read again only if it or the options have changed.
@@ -110,7 +112,8 @@ def ingest(
     found = _logs_among(_found(paths, options), _truth_tables(None, read_options))
     if any(source.frame is not None for source in found.sources):
         raise UsageError("A store traces each row to a file. Write the frame to Parquet, and ingest that.")
-    return ingesting.ingest(found, Path(store).expanduser() if store else None, options, dry_run=dry_run)
+    target = Path(store).expanduser() if store else None
+    return ingesting.ingest(found, target, options, dry_run=dry_run, drop_absent=drop_absent)
 
 
 def validate(paths: Any, **read_options: Any) -> validating.ValidationSummary:

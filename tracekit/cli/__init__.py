@@ -10,7 +10,9 @@ import click
 
 from tracekit import __version__
 from tracekit.cli.commands import Commands
+from tracekit.cli.interrupts import interruptible
 from tracekit.cli.printing import warn
+from tracekit.cli.progress import bars
 from tracekit.core.errors import TracekitError
 
 REFUSED, CRASHED, INTERRUPTED = 2, 3, 130
@@ -40,7 +42,8 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
 
 def _status(args: Sequence[str] | None) -> int:
     try:
-        return int(cli.main(args, prog_name="tracekit", standalone_mode=False) or 0)
+        with interruptible(), bars():
+            return int(cli.main(args, prog_name="tracekit", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.ClickException as error:

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tracekit.core.errors import StoreError
 from tracekit.core.notes import Note
+from tracekit.core.tables import TABLES
 from tracekit.ingestion.parts import Receipt
 
 FORMAT = "tracekit-store"
@@ -15,6 +16,8 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 # Holds the commits, the link to the current one, and the lock.
 INNER = "_tracekit"
+# The names at the top of a store.
+PUBLIC = (MANIFEST, *TABLES)
 
 REBUILD = "Restore the store from a copy, or ingest the logs into a new one."
 
@@ -44,9 +47,12 @@ class Manifest:
     notes: list[Note] = field(default_factory=list)
 
     def to_json(self) -> str:
-        return (
-            json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
-        )
+        saved = {"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)}
+        return json.dumps(saved, indent=1, default=_plain) + "\n"
+
+
+def _plain(record: Any) -> dict[str, Any]:
+    return {one.name: getattr(record, one.name) for one in fields(record)}
 
 
 def commit_folder(store: Path, commit: int) -> Path:
@@ -88,9 +94,11 @@ def read_manifest(store: Path) -> Manifest | None:
     except FileNotFoundError:
         # Taking a lost manifest for a new store would have the next ingest clear away the data.
         later = (store / INNER).is_dir() and any(
-            folder.name == "current" or (folder.name.isdigit() and int(folder.name) > 1)
+            folder.name == "current" or (folder.name.isdecimal() and int(folder.name) > 1)
             for folder in (store / INNER).iterdir()
         )
+        if later and path.is_file():  # The first commit has just landed.
+            return read_manifest(store)
         if later:
             raise StoreError(f"{path} is missing. {REBUILD}") from None
         return None

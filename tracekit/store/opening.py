@@ -14,13 +14,15 @@ from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt, dropping, in_memory
 from tracekit.ingestion.settle import settle
 from tracekit.ingestion.stage import check_options_used, stage
-from tracekit.store.manifest import Manifest, commit_folder, read_manifest, verify
+from tracekit.store.locks import keep_for
+from tracekit.store.manifest import REBUILD, Manifest, commit_folder, read_manifest, verify
 from tracekit.store.study import Study
+from tracekit.store.succession import check_nothing_lost, superseded
 
 
 @dataclass
 class Snapshot:
-    """One commit of a store. Later ingests do not change what it reads."""
+    """One commit of a store. Later ingests neither change what it reads nor take it away."""
 
     store: Path
     manifest: Manifest
@@ -28,22 +30,29 @@ class Snapshot:
 
     @classmethod
     def open(cls, store: Path) -> "Snapshot":
-        manifest = read_manifest(store)
-        if manifest is None:
-            raise StoreError(f"{store} holds nothing: its first ingest has not finished. Run that again.")
-        return cls(store, manifest)
+        tried = None
+        while manifest := read_manifest(store):
+            snapshot = cls(store, manifest)
+            keep_for(snapshot, snapshot.folder)
+            if snapshot.folder.is_dir():
+                return snapshot
+            # Either other commits came between the two looks, or the folder is lost.
+            if manifest.commit == tried:
+                raise StoreError(f"The store is damaged: {snapshot.folder} is missing. {REBUILD}")
+            tried = manifest.commit
+        raise StoreError(f"{store} holds nothing: its first ingest has not finished. Run that again.")
 
     @property
     def folder(self) -> Path:
         return commit_folder(self.store, self.manifest.commit)
 
-    def staged(self) -> list[Part]:
-        """The rows as their sources gave them."""
-        verify(self.folder, self.manifest.staged)
-        return [
-            Part(entry.table, tuple(entry.sources), entry.rows, self.folder / entry.path)
-            for entry in self.manifest.staged
-        ]
+    def staged(self, without: list[Receipt]) -> list[Part]:
+        """The rows as their sources gave them, but for those of some sources."""
+        gone = {receipt.name for receipt in without}
+        entries = [entry for entry in self.manifest.staged if not gone.issuperset(entry.sources)]
+        verify(self.folder, entries)
+        parts = [Part(one.table, tuple(one.sources), one.rows, self.folder / one.path) for one in entries]
+        return dropping(parts, without)
 
     def tables(self) -> dict[str, pl.LazyFrame]:
         """The settled tables."""
@@ -71,9 +80,14 @@ class Snapshot:
             verify(self.folder, [entry for entry in self.manifest.files if entry.table == table])
             self._verified.add(table)
 
-    def check_present(self, _table: str) -> None:
-        if not self.folder.is_dir():
+    def check_present(self, table: str) -> None:
+        """A store that was deleted and made anew may have a commit of the same number."""
+        entries = [entry for entry in self.manifest.files if entry.table == table]
+        if all((self.folder / entry.path).exists() for entry in entries):
+            return
+        if read_manifest(self.store) != self.manifest:
             raise StoreError(f"{self.store} has changed since this study was loaded. Load it again.")
+        verify(self.folder, entries, content=False)
 
 
 def open_study(found: Found, options: ReadOptions) -> Study:
@@ -105,22 +119,27 @@ def _same_repeats(store: Snapshot, options: ReadOptions) -> bool:
 
 def add_stores(read: Gathered, stores: list[Snapshot]) -> None:
     """Add the stores' sources, each once. A log that was read afresh replaces a store's copy of it."""
-    fresh = {receipt.name for receipt in read.receipts}
+    fresh = list(read.receipts)
     seen: dict[str, tuple[Receipt, Path]] = {}
     for store in stores:
-        known = []
+        replaced = superseded(store.manifest.sources, fresh)
+        check_nothing_lost(replaced, fresh, drop_absent=None)
+        known = {old.name: old for old, _ in replaced}
         for receipt in store.manifest.sources:
-            if receipt.name in seen and not seen[receipt.name][0].same_as(receipt):
+            if receipt.name in known:
+                continue
+            other = next((seen[file] for file in receipt.files if file in seen), seen.get(receipt.name))
+            if other is None or other[1] == store.store:
+                seen |= dict.fromkeys((receipt.name, *receipt.files), (receipt, store.store))
+                read.receipts.append(receipt)
+            elif other[0].same_as(receipt):
+                known[receipt.name] = receipt
+            else:
                 raise UsageError(
-                    f"{seen[receipt.name][1]} and {store.store} hold different readings of {receipt.name}. "
+                    f"{other[1]} and {store.store} hold different readings of {receipt.name}. "
                     "Ingest it again into both, or name only one of them."
                 )
-            if receipt.name in fresh or receipt.name in seen:
-                known.append(receipt)
-            else:
-                seen[receipt.name] = receipt, store.store
-                read.receipts.append(receipt)
-        read.parts += dropping(store.staged(), known)
+        read.parts += store.staged(without=list(known.values()))
 
 
 def check_options_apply(stores: list[Snapshot], options: ReadOptions, *, alone: bool) -> list[Note]:

@@ -72,7 +72,12 @@ class Study:
         runs = self.runs
         counts = [count(runs[name].n_unique(), name) for name in ("suite", "arm")]
         for table in TABLES:
-            rows = self._tables[table].select(pl.len()).collect().item()
+            try:
+                # Counting reads only the files' footers, which is no reason to hash them whole.
+                rows = self._tables[table].select(pl.len()).collect().item()
+            except (OSError, pl.exceptions.PolarsError):
+                self.scan(table)
+                raise
             if rows or table == "episodes":
                 counts.append(count(rows, "memory event" if table == "memories" else table[:-1]))
         return ", ".join(counts)
