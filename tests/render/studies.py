@@ -1,9 +1,13 @@
 """Results to render: small simulated studies, and large ones written row by row."""
 
+import re
+
 import numpy as np
 import polars as pl
+import pytest
 
 import tracekit
+from tracekit import render
 from tracekit.core.result import ESTIMATES, FINDINGS, SKIPPED, Result, merge
 
 # Each is markup, mathematics or a command somewhere.
@@ -38,6 +42,22 @@ def analysed(frame, **options):
     """compare and variance alone, so that a new analysis does not change what these tests see."""
     study = tracekit.load(frame)
     return merge([tracekit.compare(study, **options), tracekit.variance(study, **options)])
+
+
+def every_form(result, folder):
+    """All the ways in which a Result is shown or saved."""
+    forms = {"text": repr(result), "verdict": render.verdict(result), "notebook": result._repr_html_()}
+    for ending in ("html", "md", "json"):
+        result.save(folder / f"report.{ending}")
+        forms[ending] = (folder / f"report.{ending}").read_text(encoding="utf-8")
+    return forms
+
+
+def figure_names(result):
+    """As the refusal of a wrong name lists them."""
+    with pytest.raises(tracekit.TracekitError) as refusal:
+        result.plot("?")
+    return re.findall(r'"(\w+)"', str(refusal.value))
 
 
 def written(estimates=(), findings=(), skipped=()):

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.core.masking import marks, masked
 from tracekit.core.tables import IDENTITY
 
 Decisions = str | os.PathLike[str] | Iterable[Mapping[str, Any]] | pl.DataFrame
@@ -86,7 +87,8 @@ def _choice(entry: Mapping[str, Any], memory: dict[str, Any], where: str) -> tup
     decision, name = entry.get("decision"), f'memory "{memory["memory_id"]}"'
     if decision not in _CHOICES:
         raise InputError.at(where, f"the decision is {decision!r}", remedy="Choose keep, edit or drop.")
-    if entry.get("was") not in (None, memory["text"]):
+    # The report's browser saw the text with its keys masked.
+    if entry.get("was") not in (None, memory["text"], masked(memory["text"] or "")):
         remedy = 'Review it again, or remove "was" to apply the decision all the same.'
         raise InputError.at(where, f"{name} has changed since this decision was made", remedy=remedy)
     if not memory["alive"] and decision != "drop":
@@ -96,4 +98,7 @@ def _choice(entry: Mapping[str, Any], memory: dict[str, Any], where: str) -> tup
     text = entry.get("text")
     if not isinstance(text, str) or not text.strip() or any("\ud800" <= char <= "\udfff" for char in text):
         raise InputError.at(where, f'the edit of {name} has no usable "text"', remedy="Give one, or drop it.")
+    if new := sorted(marks(text) - marks(memory["text"] or "")):
+        remedy = "Take the mark out of the text, or put there what the memory should say."
+        raise InputError.at(where, f"the edit of {name} holds {new[0]}, which is no key", remedy=remedy)
     return ("keep", None) if text == memory["text"] else ("edit", text)

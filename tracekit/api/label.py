@@ -3,13 +3,16 @@
 import os
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from tracekit.api.cells import inert
 from tracekit.core import wording
 from tracekit.core.errors import TracekitError, UsageError
+from tracekit.core.masking import masked_column
 from tracekit.ingestion.tables import read_table
 from tracekit.stats.allocation import allocate
 from tracekit.store.study import Study
@@ -17,8 +20,6 @@ from tracekit.store.truth.sheet import KEY, KEY_FIELDS, STRATUM, band, key_of
 
 _EVIDENCE = ("task_text", "output", "reference", "feedback")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-# Excel holds 32,767 UTF-16 units in a cell and spills the rest into new rows. A character may take two.
-_LONGEST = 16_000
 
 
 def label(
@@ -93,7 +94,7 @@ def _sheet(study: Study, drawn: pl.DataFrame) -> pl.DataFrame:
     return rows.select(
         pl.int_range(1, pl.len() + 1).alias("item"),
         "task",
-        *(name for name in _EVIDENCE if rows[name].count()),
+        *(masked_column(rows[name]) for name in _EVIDENCE if rows[name].count()),
         pl.lit(None, pl.Float64).alias("truth"),
         pl.lit(None, pl.String).alias("note"),
         *(name for name in KEY_FIELDS if name != "task" and rows[name].count()),
@@ -101,22 +102,6 @@ def _sheet(study: Study, drawn: pl.DataFrame) -> pl.DataFrame:
         pl.Series(KEY, [key_of(fields) for fields in rows.select(KEY_FIELDS).iter_rows()]),
         written_by=pl.lit("tracekit label"),
     )
-
-
-def _inert(text: pl.Expr) -> pl.Expr:
-    """Logged text that a spreadsheet shows and does not run.
-
-    One that expects another separator starts a new cell after a semicolon, a comma, a tab or a line break.
-    """
-    text = text.str.replace_all(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "\ufffd").str.replace_all(r"\r\n?", "\n")
-    text = (
-        pl.when(text.str.len_chars() > _LONGEST)
-        .then(text.str.head(_LONGEST) + " [cut short]")
-        .otherwise(text)
-    )
-    text = text.str.replace_all(r'([;,\t\n]"*)(=|[-+@][\w.]+\s*[(|])', "${1}'${2}")
-    risky = text.str.contains(r"^\s*[-+=@＝＋－＠]|^[\t\n]") & ~text.str.contains(r"^-?[0-9]+(\.[0-9]+)?$")
-    return pl.when(risky).then("'" + text).otherwise(text)
 
 
 def _write(sheet: pl.DataFrame, path: Path) -> None:
@@ -127,7 +112,7 @@ def _write(sheet: pl.DataFrame, path: Path) -> None:
             f"{path} exists and is not a blank label sheet, so it is never replaced. Name another file."
         )
     texts = [name for name, kind in sheet.schema.items() if kind == pl.String and name != KEY]
-    safe = sheet.with_columns(_inert(pl.col(name)).alias(name) for name in texts)
+    safe = sheet.with_columns(inert(pl.col(name)).alias(name) for name in texts)
     # Excel needs the byte order mark to see UTF-8. Six decimals keep it from taking 12.5 for a date.
     content = "\ufeff" + safe.write_csv(separator=_SEPARATORS[path.suffix.lower()], float_precision=6)
     target = Path(os.path.realpath(path))
@@ -136,8 +121,10 @@ def _write(sheet: pl.DataFrame, path: Path) -> None:
         draft.write_bytes(content.encode())
         draft.replace(target)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise UsageError(f"{path}: cannot write the sheet ({error.strerror}). Save it elsewhere.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _is_unfilled(path: Path) -> bool:

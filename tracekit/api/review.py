@@ -11,12 +11,15 @@ import polars as pl
 
 from tracekit.analysis.common.bank import bank
 from tracekit.analysis.common.suite import Suite
+from tracekit.api.cells import refuse_formulas
 from tracekit.api.decisions import Decisions, decided
 from tracekit.api.runs import Run, every_run, named, only
 from tracekit.core.errors import UsageError
+from tracekit.core.masking import masked_data
 from tracekit.core.tables import IDENTITY, TABLES
 from tracekit.core.wording import count
 from tracekit.ingestion.rewrite import bank_format, bank_source, rewrite_bank
+from tracekit.render import closeup
 from tracekit.store.study import Study
 
 _WRITER = "tracekit review"
@@ -41,9 +44,13 @@ class Reviewed:
     not_applied: int
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """What `--json` prints. Keys are masked here, and whole in `changes` and in the files."""
         paths = {"output": str(self.output), "record": str(self.record), "not_applied": self.not_applied}
-        return {**paths, "format": self.format, "memories": self.memories, "changes": self.changes.to_dicts()}
+        changes = masked_data(self.changes.to_dicts())
+        return {**paths, "format": self.format, "memories": self.memories, "changes": changes}
+
+    def _repr_html_(self) -> str:
+        return closeup.html({"changes": self.changes}, lead=repr(self))
 
     def __repr__(self) -> str:
         kept, edited, dropped = (
@@ -112,7 +119,7 @@ def review(
             if own:
                 _rewrite(own[1], target, memories.filter("alive"))
             else:
-                _write_native(kept, drafts[0], target.suffix.lower())
+                _write_native(kept, drafts[0], target)
                 drafts[0].replace(target)
             drafts[1].replace(record)
     except OSError as error:
@@ -197,7 +204,8 @@ def _rewrite(source: Path, target: Path, held: pl.DataFrame) -> None:
     )
 
 
-def _write_native(kept: pl.DataFrame, path: Path, ending: str) -> None:
+def _write_native(kept: pl.DataFrame, path: Path, target: Path) -> None:
+    ending = target.suffix.lower()
     rows = kept.select(
         *IDENTITY, "memory_id", pl.coalesce("after", "text").alias("text"), "position", "source_task", "score"
     )
@@ -207,5 +215,6 @@ def _write_native(kept: pl.DataFrame, path: Path, ending: str) -> None:
         for name in [name for name, kind in rows.schema.items() if kind.is_nested()]:
             cells = [None if cell is None else json.dumps(cell, default=str) for cell in rows[name].to_list()]
             rows = rows.with_columns(pl.Series(name, cells, pl.String))
+        refuse_formulas(rows, target)
     used = [column.name for column in rows if column.count() or column.name in ("memory_id", "text")]
     _NATIVE[ending](rows.select(used).with_columns(written_by=pl.lit(_WRITER)), path)  # type: ignore[operator]

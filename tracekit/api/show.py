@@ -14,6 +14,7 @@ from tracekit.analysis.memory.settings import Settings
 from tracekit.api.memory import opened
 from tracekit.api.runs import Run, every_run, named, only
 from tracekit.core.errors import UsageError
+from tracekit.core.masking import masked_data
 from tracekit.render import closeup
 from tracekit.store.study import Study
 
@@ -27,12 +28,16 @@ class Shown:
     tables: Mapping[str, pl.DataFrame]
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary as an object, and each other table as a list of them."""
+        """The summary as an object, and each other table as a list of them. Keys are masked."""
         (kind, summary), *others = self.tables.items()
-        return {kind: summary.row(0, named=True), **{name: rows.to_dicts() for name, rows in others}}
+        parts = {kind: summary.row(0, named=True), **{name: rows.to_dicts() for name, rows in others}}
+        return {name: masked_data(part) for name, part in parts.items()}
 
     def __repr__(self) -> str:
         return closeup.text(self.tables)
+
+    def _repr_html_(self) -> str:
+        return closeup.html(self.tables)
 
 
 def show(
@@ -74,6 +79,8 @@ def show(
     for flag, value in (("--at", at), ("--versus-at", versus_at), ("--attempt", attempt)):
         if value is not None and not isinstance(value, int | np.integer):
             raise UsageError(f"{flag} is {value!r}; expected a whole number.")
+    if options.get("no_text"):
+        raise UsageError("show is for reading logged text, so it has no no_text. Share a report instead.")
     settings = Settings.parse(
         **opened({k: options.pop(k) for k in _RULE_OPTIONS if options.get(k) is not None})
     )

@@ -24,19 +24,21 @@ class Logs:
 
     paths: list[str]
     options: dict[str, Any]
+    no_text: bool = False
 
     def load(self, *, will_write: str | None = None, unscored: bool = False) -> Study:
         """Read the logs and print the notes on them. Refuses if `will_write` names one of the sources.
 
         With `unscored`, the logs need no score.
         """
+        from tracekit.analysis.common.runner import without_text
         from tracekit.api import load_unscored
         from tracekit.cli.outputs import protect_sources
 
         study = (load_unscored if unscored else tracekit.load)(self.paths, **self.options)
         if will_write is not None:
             protect_sources(will_write, [*self.paths, *self.options.get("truth", ())], study)
-        warn_notes(study.notes)
+        warn_notes(without_text(study.notes) if self.no_text else study.notes)
         return study
 
 
@@ -49,7 +51,8 @@ class LogCommand(click.Command):
         settings = configured(ctx, read["config"], others) if "config" in read else {}
         for name, value in _take_flags(ctx, others).items():
             settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
-        ctx.params.update(settings, logs=Logs(list(ctx.params.pop("paths")), read))
+        logs = Logs(list(ctx.params.pop("paths")), read, bool(settings.get("no_text")))
+        ctx.params.update(settings, logs=logs)
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -89,6 +89,7 @@ read_options: Callable[[Any], Any] = stack(
 )
 
 analysis_options: Callable[[Any], Any] = stack(
+    setting("--suite", "Analyse only this suite. Repeatable.", metavar="NAME", multiple=True),
     setting("--arm", "Analyse only this arm, with its baseline. Repeatable.", metavar="NAME", multiple=True),
     setting("--baseline", "The arm that the others are compared with.", metavar="NAME"),
     setting("--default-order", "The order that the others are shuffles of.", metavar="NAME"),
@@ -109,4 +110,7 @@ analysis_options: Callable[[Any], Any] = stack(
     setting("--by", "Also analyse each value of this field apart.", metavar="FIELD"),
     setting("--cluster", "Treat tasks that share this field as one unit.", metavar="FIELD"),
     setting("--seed", "Seed of any resampling; 0 by default.", metavar="N", type=int),
+    setting(
+        "--no-text", "Leave out all logged text and paths, for sharing. Names and ids stay.", is_flag=True
+    ),
 )

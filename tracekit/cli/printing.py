@@ -13,6 +13,7 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, TextIO
 
+from tracekit.core.masking import masked
 from tracekit.core.notes import Note
 from tracekit.core.wording import count
 
@@ -33,7 +34,7 @@ def say(text: object) -> None:
 
 def warn(text: object) -> None:
     """Print a warning, an error or progress, on one line: logged text cannot forge a second message."""
-    _write(sys.stderr, str(text).replace("\n", " "))
+    _write(sys.stderr, masked(str(text)).replace("\n", " "))
 
 
 def say_json(value: object) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from tracekit.core.masking import masked_frame
 from tracekit.core.tables import Columns
 
 if TYPE_CHECKING:
@@ -49,12 +50,12 @@ class Result:
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        """The estimates, findings and skipped rows as plain data."""
+        """The estimates, findings and skipped rows as plain data, with API keys masked."""
         return {
             "schema_version": SCHEMA_VERSION,
-            "estimates": self.estimates.to_dicts(),
-            "findings": self.findings.to_dicts(),
-            "skipped": self.skipped.to_dicts(),
+            "estimates": masked_frame(self.estimates).to_dicts(),
+            "findings": masked_frame(self.findings).to_dicts(),
+            "skipped": masked_frame(self.skipped).to_dicts(),
         }
 
     def to_json(self) -> str:

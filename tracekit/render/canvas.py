@@ -81,7 +81,7 @@ def draw(chart: Chart, view: View, ax: Axes | None = None) -> Figure:
             ax.set_title(title, size=10, weight="bold", pad=14)
         # A caller's Axes made some of its text before the style applied.
         for text in ax.findobj(Text):
-            text.set_parse_math(False)
+            text.set(parse_math=False, usetex=False)
     return figure
 
 

@@ -5,6 +5,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from tracekit.core import progress
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
 from tracekit.render.markdown import markdown
@@ -43,7 +44,8 @@ def check_path(path: str | os.PathLike[str]) -> None:
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write `.html`, `.md` or `.json`, by the path's ending. A failure leaves an earlier report as it was."""
     check_path(path)
-    content = _FORMATS[Path(path).suffix.lower()](result).encode()
+    with progress.task("Drawing the report"):
+        content = _FORMATS[Path(path).suffix.lower()](result).encode()
     # Through a link, not over it.
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".tracekit-{uuid.uuid4().hex}.tmp")

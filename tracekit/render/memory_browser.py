@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from tracekit.core.masking import masked_column
 from tracekit.render.section import Extra
 from tracekit.render.view import View
 
@@ -45,7 +46,10 @@ def browser(view: View) -> Extra | None:
 
 def _rows(view: View, catalogue: pl.DataFrame) -> pl.DataFrame:
     """Each memory with its flags and its users."""
-    rows = catalogue.drop("suite", "by", "slice", "total").with_columns(
+    # Masked before they are cut short: part of a key may not look like one.
+    text, source = (masked_column(catalogue[name]) for name in ("text", "source_text"))
+    rows = catalogue.with_columns(text, source, masked=pl.when(text != catalogue["text"]).then(True))
+    rows = rows.drop("suite", "by", "slice", "total").with_columns(
         pl.col("effect", "low", "high", "p_adjusted").round_sig_figs(4),
         _cut("source_text", _MOST_QUOTED),
         _cut("text", _MOST_TEXT),

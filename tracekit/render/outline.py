@@ -213,5 +213,5 @@ def suites_left_out(total: int, shown: int) -> str:
         return ""
     return (
         f"{shown} of {total:,} suites are shown in full, those with a clear outcome or a problem first. "
-        "The JSON output has them all."
+        "Pass --suite NAME to see another. The JSON output has them all."
     )

@@ -14,9 +14,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 import tracekit
+from tracekit.core.masking import masked_data
 from tracekit.core.result import Result
 from tracekit.core.wording import count
 from tracekit.render import canvas, outline, overview
+from tracekit.render.numbers import Table
 from tracekit.render.outline import Limits, Part
 from tracekit.render.safe import plain, split_code
 from tracekit.render.section import Chart, Extra
@@ -70,6 +72,12 @@ def fragment(result: Result) -> str:
     several = len(outline.analyses(result.estimates, result.skipped)) != 1
     template = _templates().get_template("cell.html")
     return template.render(**content, css=Markup(_asset("report.css")), with_verdict=several)
+
+
+def tables_fragment(tables: Sequence[Table], lead: str) -> str:
+    """Tables under a sentence, for a notebook's cell."""
+    template = _templates().get_template("tables.html")
+    return template.render(tables=tables, lead=lead, css=Markup(_asset("report.css")))
 
 
 def _content(result: Result, limits: Limits, *, whole: bool) -> dict[str, Any]:
@@ -159,5 +167,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(prose=_prose, plain=plain, first_sentence_bold=_first_sentence_bold)
+    environment.filters.update(
+        prose=_prose, plain=plain, masked=masked_data, first_sentence_bold=_first_sentence_bold
+    )
     return environment

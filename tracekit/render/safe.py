@@ -2,6 +2,8 @@
 
 import re
 
+from tracekit.core.masking import masked
+
 # Controls drive a terminal, the bidirectional marks reorder what follows them, and the rest are not
 # legal in XML or UTF-8.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -9,12 +11,12 @@ _BREAKS = re.compile(r"[\t\r\n]+")
 
 
 def plain(text: object, most: int = 2000) -> str:
-    r"""One line of at most `most` characters, with control characters spelled out.
+    r"""One line of at most `most` characters, with keys masked and control characters spelled out.
 
     >>> print(plain("red\x1b[31m\nalert"))
     red\x1b[31m alert
     """
-    line = _BREAKS.sub(" ", str(text))
+    line = _BREAKS.sub(" ", masked(str(text)))
     if len(line) > most:
         line = line[: most - 1] + "…"
     return _UNSHOWABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), line)

@@ -9,10 +9,13 @@ from tracekit.core.errors import UsageError
 
 Missing = Literal["drop", "fail"]
 
+_LOGGED_TEXT = ("task_text", "output", "reference", "feedback", "source_file", "source_member")
+
 
 class CommonOptions(TypedDict, total=False):
     """The keyword arguments of every analysis. Each is the flag of the same name."""
 
+    suite: str | Sequence[str] | None
     arm: str | Sequence[str] | None
     baseline: str | None
     default_order: str | None
@@ -23,12 +26,14 @@ class CommonOptions(TypedDict, total=False):
     by: str | None
     cluster: str | None
     seed: int | None
+    no_text: bool | None
 
 
 @dataclass(frozen=True)
 class Options:
     """`CommonOptions`, checked and with their defaults."""
 
+    suite: tuple[str, ...] = ()
     arm: tuple[str, ...] = ()
     baseline: str | None = None
     default_order: str | None = None
@@ -39,6 +44,8 @@ class Options:
     by: str | None = None
     cluster: str | None = None
     seed: int = 0
+    # No message, subject or table may then hold a logged text, a tool's name or a path.
+    no_text: bool = False
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -49,8 +56,11 @@ class Options:
         for name, (holds, expected) in _CHECKS.items():
             if name in values and not holds(values[name]):
                 raise UsageError(f"--{name.replace('_', '-')} is {values[name]!r}; expected {expected}.")
-        arms = values.get("arm", ())
-        values["arm"] = (arms,) if isinstance(arms, str) else tuple(dict.fromkeys(arms))
+        for name in ("suite", "arm"):
+            chosen = values.get(name, ())
+            values[name] = (chosen,) if isinstance(chosen, str) else tuple(dict.fromkeys(chosen))
+        if values.get("no_text") and values.get("by") in _LOGGED_TEXT:
+            raise UsageError(f"--by {values['by']} would print what --no-text leaves out. Drop one of them.")
         if "missing_value" in values and values.setdefault("missing", "fail") != "fail":
             raise UsageError("--missing-value is the score that --missing fail gives. Pass both, or neither.")
         return cls(**values)
@@ -69,7 +79,8 @@ _WHOLE = (lambda value: isinstance(value, int) and value >= 0, "a whole number f
 _CHECKS: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("baseline", "default_order", "by", "cluster"), _TEXT),
     **dict.fromkeys(("attempt", "seed"), _WHOLE),
-    "arm": (_is_names, "a name or a list of names"),
+    **dict.fromkeys(("suite", "arm"), (_is_names, "a name or a list of names")),
+    "no_text": (lambda value: isinstance(value, bool), "true or false"),
     "missing": (lambda value: value in ("drop", "fail"), "drop or fail"),
     "missing_value": (_is_number, "a number"),
     "pass_mark": (

@@ -1,6 +1,6 @@
 """Runs an analysis over every suite and slice of a study."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,9 @@ import polars as pl
 from tracekit.analysis.common.options import Options
 from tracekit.analysis.common.output import Ledger, Output
 from tracekit.analysis.common.selection import Selection
+from tracekit.core import progress
 from tracekit.core.errors import UsageError
+from tracekit.core.notes import Note
 from tracekit.core.result import FINDINGS, Result, merge
 from tracekit.store.study import Study
 
@@ -38,15 +40,38 @@ def run(analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any]) ->
         raise UsageError(f"Expected a Study, not {type(study).__name__}. Pass it to tracekit.load first.")
     owned = {name for analysis in analyses for name in analysis.options}
     selection = Selection(study, Options.parse({k: v for k, v in given.items() if k not in owned}))
-    parts = [part for suite in selection.suites for part in (suite, *suite.slices())]
-    results = [_preamble(selection)]
-    for analysis in analyses:
-        own = {name: given[name] for name in analysis.options if given.get(name) is not None}
-        ledger = Ledger(analysis.name)
-        for part in parts:
-            analysis.analyse(part, Output(ledger, part), **own)
-        results.append(ledger.result())
+    with progress.task("Sorting the episodes"):
+        parts = [part for suite in selection.suites for part in (suite, *suite.slices())]
+        results = [_preamble(selection)]
+    with progress.task("Analysing", total=len(analyses) * len(parts)) as work:
+        for analysis in analyses:
+            work.label = f"Analysing: {analysis.name}"
+            own = {name: given[name] for name in analysis.options if given.get(name) is not None}
+            ledger = Ledger(analysis.name)
+            for part in parts:
+                analysis.analyse(part, Output(ledger, part), **own)
+                work.advance()
+            results.append(ledger.result())
     return merge(results)
+
+
+def without_text(notes: Iterable[Note]) -> list[Note]:
+    """A note from reading may name a file or quote a value, so only its code and its level stay."""
+    ordered = sorted(set(notes))
+    sources = {
+        name: f"source {n}" for n, name in enumerate(sorted({one.source for one in ordered} - {""}), 1)
+    }
+    said = "Reading the logs gave the {} {}. Its wording is left out, with all logged text."
+    kept = (
+        Note(
+            one.code,
+            one.level,
+            said.format(one.level.replace("info", "note"), one.code),
+            sources.get(one.source, ""),
+        )
+        for one in ordered
+    )
+    return list(dict.fromkeys(kept))
 
 
 _ARMS = {
@@ -61,7 +86,8 @@ _ARMS = {
 def _preamble(selection: Selection) -> Result:
     """What every Result carries: the warnings from reading, and a table of the arms."""
     messages: dict[tuple[str, str, str], list[str]] = {}
-    for note in sorted(set(selection.study.notes)):
+    notes = selection.study.notes
+    for note in without_text(notes) if selection.options.no_text else sorted(set(notes)):
         if note.level != "info":
             messages.setdefault((note.code, note.source, note.level), []).append(note.message)
     findings = [

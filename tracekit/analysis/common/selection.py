@@ -71,7 +71,7 @@ class Selection:
 
     @cached_property
     def suites(self) -> list[Suite]:
-        """Each suite, narrowed to the arms asked for and their baselines."""
+        """Each suite asked for, narrowed to the arms asked for and their baselines."""
         return list(self._suites())
 
     def _suites(self) -> Iterator[Suite]:
@@ -80,9 +80,11 @@ class Selection:
         first = 0
         for runs in self.runs.partition_by("suite"):
             start, stop = np.searchsorted(run_of, (first, first + runs.height))
+            first, offset = first + runs.height, first
+            if self.options.suite and runs["suite"][0] not in self.options.suite:
+                continue
             baselines = resolve_baselines(runs, self.options.baseline)
-            whole = Suite.build(self, runs, row_of[start:stop], run_of[start:stop] - first, baselines)
-            first += runs.height
+            whole = Suite.build(self, runs, row_of[start:stop], run_of[start:stop] - offset, baselines)
             if not self.options.arm:
                 yield whole
             elif chosen := [arm for arm in self.options.arm if arm in baselines]:
@@ -103,7 +105,11 @@ class Selection:
 
     def _check_names(self) -> None:
         options = self.options
-        arms = self.runs["arm"].drop_nulls().unique().sort().to_list()
+        suites = self.runs["suite"].drop_nulls().unique().sort().to_list()
+        if absent := [name for name in options.suite if name not in suites]:
+            raise UsageError(f'--suite names "{absent[0]}", but the suites are {wording.names(suites, 30)}.')
+        runs = self.runs.filter(pl.col("suite").is_in(options.suite)) if options.suite else self.runs
+        arms = runs["arm"].drop_nulls().unique().sort().to_list()
         for flag, name in (("--baseline", options.baseline), *(("--arm", arm) for arm in options.arm)):
             if name is not None and name not in arms:
                 raise UsageError(f'{flag} names "{name}", but the arms are {wording.names(arms, 30)}.')

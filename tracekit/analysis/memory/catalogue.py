@@ -37,6 +37,8 @@ def write(context: Context, out: Output) -> None:
         return suite.selection.column(name).gather(pl.Series(suite.rows).gather(episodes))
 
     rows = rows.with_columns(source_text=of_episode("task_text", rows["source"]), total=ranked.height)
+    if suite.options.no_text:
+        rows = rows.with_columns(text=pl.lit(None, pl.String), source_text=pl.lit(None, pl.String))
     whose = ("arm", "order", "run", "memory_id")
     out.table(
         "memory_catalogue",

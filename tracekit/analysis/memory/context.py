@@ -12,6 +12,7 @@ from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.memory import text
 from tracekit.analysis.memory.environment import Environment
 from tracekit.analysis.memory.settings import Settings
+from tracekit.core.masking import Keys
 
 NEEDS_MEMORIES = "memory rows (`memory_id` and `text`), or `retrieved` on each episode"
 
@@ -73,6 +74,12 @@ class Context:
     def environment(self) -> Environment:
         """What the agent can do."""
         return self.settings.environment.completed(self.suite)
+
+    @cached_property
+    def keys(self) -> Keys:
+        """The API keys in the texts that evidence is quoted from."""
+        answers = (self.suite.column(name) for name in ("output", "reference"))
+        return Keys([self.suite.table("memories", "text")["text"], *answers])
 
     def named(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A frame that has `run_index`, with its run's `arm`, `order` and `run`."""

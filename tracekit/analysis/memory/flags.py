@@ -23,7 +23,7 @@ def flags(context: Context, rule: Rule) -> pl.DataFrame:
     if rule.code not in whole.flagged:
         checked = rule.checks(whole)
         empty = pl.DataFrame(schema={"memory": pl.Int64, "evidence": pl.String, "related": pl.String})
-        found = empty if checked.is_empty() else rule.find(whole)
+        found = empty if checked.is_empty() else _fit_to_show(whole, rule, rule.find(whole))
         whole.flagged[rule.code] = pl.concat([empty, found], how="diagonal_relaxed")
         # The whole suite's memories are numbered by their row.
         unchecked = pl.repeat(None, whole.bank.memories.height, dtype=pl.Boolean, eager=True)
@@ -31,6 +31,14 @@ def flags(context: Context, rule: Rule) -> pl.DataFrame:
             found["memory"].sort(), True
         )
     return whole.flagged[rule.code]
+
+
+def _fit_to_show(context: Context, rule: Rule, found: pl.DataFrame) -> pl.DataFrame:
+    if not rule.quotes or found.is_empty():
+        return found
+    if context.suite.options.no_text:
+        return found.with_columns(evidence=pl.lit(f"is among the memories that {rule.fault}."))
+    return found.with_columns(context.keys.scrubbed(found["evidence"]))
 
 
 def at_fault(context: Context, rule: Rule, *, retrieved: bool = False) -> pl.Expr:

@@ -68,15 +68,17 @@ def write(context: Context, out: Output, track: str | Sequence[str] = ()) -> Non
         raise UsageError(f"--track is {track!r}; expected a word or a phrase, or a list of them.")
     if context.suite.by is not None:
         return
-    for run, phrase in (
-        _found(context)[1].sort("p", "memory").head(_MOST_TRACED)["run_index", "phrase"].rows()
-    ):
-        _trace(context, out, phrase, run)
-    for word in dict.fromkeys(words):
-        traced = _trace(context, out, word)
+    no_text = context.suite.options.no_text
+    found = _found(context)[1].sort("p", "memory").head(_MOST_TRACED)
+    for number, (run, phrase) in enumerate(found["run_index", "phrase"].rows(), 1):
+        name = f"phrase {number}" if no_text else context.keys.scrubbed(pl.Series([phrase])).item()
+        _trace(context, out, phrase, name, run)
+    for number, word in enumerate(dict.fromkeys(words), 1):
+        name = f"tracked phrase {number}" if no_text else word
+        traced = _trace(context, out, word, name)
         for arm in context.arms:
             if (mine := traced.filter(arm=arm)).height:
-                _estimates(out, mine, arm, word, context.suite.options.seed)
+                _estimates(out, mine, arm, name, context.suite.options.seed)
             else:
                 out.skip(_TRACKED, "memory rows with a `text`", arm=arm)
 
@@ -99,8 +101,8 @@ def _has(column: pl.Expr, phrase: str, *, exact: bool) -> pl.Expr:
     )
 
 
-def _trace(context: Context, out: Output, phrase: str, run: int | None = None) -> pl.DataFrame:
-    """Lists where the phrase first appears in each run, or in one, and how far it gets."""
+def _trace(context: Context, out: Output, phrase: str, name: str, run: int | None = None) -> pl.DataFrame:
+    """Lists where the phrase first appears in each run, or in one, and how far it gets, under `name`."""
     suite, exact = context.suite, run is not None
     scope = pl.lit(True) if run is None else pl.col("run_index") == run
     holds, clock = pl.col("holds"), pl.col("clock")
@@ -147,7 +149,7 @@ def _trace(context: Context, out: Output, phrase: str, run: int | None = None) -
     ):
         runs = runs.join(counts, on="run_index", how="left")
     runs = context.named(runs.sort("run_index")).with_columns(
-        phrase=pl.lit(phrase),
+        phrase=pl.lit(name),
         tracked=not exact,
         onset=(pl.col("since") - pl.col("start")) / (pl.col("end") - pl.col("start")).clip(1),
     )

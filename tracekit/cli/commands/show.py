@@ -1,5 +1,6 @@
 """`tracekit show`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -23,7 +24,7 @@ _SHARED = (
     "seed",
 )
 
-run_options: Any = stack(
+run_options: Callable[[Any], Any] = stack(
     *(
         click.option(f"--{name}", metavar="NAME", help=f"Choose the {name}.")
         for name in ("suite", "arm", "order", "run")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -51,7 +51,7 @@ def _draw_spread(view: View, ax: Axes) -> str:
     for number, rows in enumerate(curves[:_MOST_LINES]):
         arm, run, phrase = rows.select("arm", "run", "phrase").row(0)
         name = f"{label(phrase, 18)}: {label(arm, 12)}, {label(run, 6)}"
-        style = {
+        style: dict[str, Any] = {
             "linestyle": ("-", "--", ":", "-.")[number % 4],
             "marker": "o^"[number // 4],
             "markevery": [0],
@@ -79,10 +79,8 @@ def _draw_earliness(view: View, ax: Axes) -> str:
     for number, rows in enumerate(_starts(view).partition_by("phrase", "arm")):
         arm, phrase = rows.select("arm", "phrase").row(0)
         rows = rows.with_columns(pl.col("onset") * 100)
-        name, style = (
-            f"{label(phrase, 18)}: {label(arm, 20)}",
-            {"marker": "os^Dv"[number % 5], "linestyle": ""},
-        )
+        name = f"{label(phrase, 18)}: {label(arm, 20)}"
+        style: dict[str, Any] = {"marker": "os^Dv"[number % 5], "linestyle": ""}
         figures.curve(ax, rows, x="onset", y="reach", scale=100, colour=view.colour(arm), name=name, **style)
     ax.set(xlabel="First appearance (% of the way through the run)", ylabel="Later memories that hold it (%)")
     ax.set_ylim(bottom=0)
@@ -103,7 +101,12 @@ def _draw_divergence(view: View, ax: Axes) -> str:
     pairs = _pairs(view)
     for rows in pairs.partition_by("arm"):
         arm = rows["arm"][0]
-        style = {"marker": view.marker(arm), "linestyle": "", "alpha": 0.75, "scale": view.scale}
+        style: dict[str, Any] = {
+            "marker": view.marker(arm),
+            "linestyle": "",
+            "alpha": 0.75,
+            "scale": view.scale,
+        }
         figures.curve(ax, rows, x="divergence", y="score_gap", colour=view.colour(arm), name=arm, **style)
     ax.set(xlabel="Divergence of two runs' banks (0: the same words; 1: none shared)")
     ax.set_ylabel(view.axis("Gap in their scores"))

@@ -47,7 +47,7 @@
   const download = () => {
     const rows = [...decisions].map(([memory, mark]) => ({
       suite: memory.suite, arm: memory.arm, order: memory.order ?? null, run: memory.run,
-      memory_id: memory.memory_id, ...mark, was: memory.cut ? undefined : memory.text,
+      memory_id: memory.memory_id, ...mark, was: memory.cut || memory.withheld ? undefined : memory.text,
     }));
     const file = { written_by: "tracekit report", schema_version: 1, decisions: rows };
     const link = make("a");
@@ -80,6 +80,8 @@
     for (const memory of data.memories) {
       memory.suite = data.suite;
       memory.flags ??= [];
+      memory.withheld = memory.text === undefined;
+      memory.text ??= "(text left out)";
       memory.faults = memory.flags.some((flag) => !data.hints.includes(flag.code));
       memory.searched = [memory.memory_id, memory.text, memory.source_task ?? ""].join("\n").toLowerCase();
       byId.set(runKey(memory) + memory.memory_id, memory);
@@ -136,7 +138,7 @@
           (part("detail").querySelector("textarea") ?? control(decision)).focus();
         }, name);
         node.name = decision;
-        node.disabled = decision === "edit" && Boolean(memory.cut);
+        node.disabled = decision === "edit" && Boolean(memory.cut || memory.withheld);
         node.setAttribute("aria-pressed", chosen);
         return node;
       });
@@ -152,6 +154,7 @@
           drawList();
         });
         nodes.push(editor);
+        if (memory.masked) nodes.push(make("p", "small", "A key is masked here. Take its mark out: tracekit review refuses an edit that holds one."));
       }
       return nodes;
     };

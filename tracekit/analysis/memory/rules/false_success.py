@@ -29,4 +29,5 @@ RULE = Rule(
     needs="`source_task` on memory rows, a `truth` for those episodes, and a stored `score` or `self_grade`",
     as_retrieved=pl.when(pl.col("trusted").is_not_null(), pl.col("wrong").is_not_null()).then(_AT_FAULT),
     needs_truth=True,
+    quotes=False,
 )

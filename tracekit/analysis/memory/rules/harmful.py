@@ -9,4 +9,5 @@ RULE = Rule(
     effect.harmful,
     checks=effect.tested,
     needs=effect.NEEDS,
+    quotes=False,
 )

@@ -19,6 +19,7 @@ class Rule:
     A `hint` is too often wrong for the verdict: its findings have the level info.
     A retrieval counts as exposed if its memory is flagged, unless `as_retrieved` judges the retrieval's own
     row. A rule that `needs_truth` sees only the labelled sources, so its shares use their weights.
+    Evidence is withheld under `no_text`, unless the rule says that it `quotes` no logged text.
     """
 
     code: str
@@ -29,3 +30,4 @@ class Rule:
     hint: bool = False
     as_retrieved: pl.Expr | None = None
     needs_truth: bool = False
+    quotes: bool = True
