@@ -57,6 +57,6 @@ def write(tmp_path):
 def logs(tmp_path_factory):
     """Simulated logs of an agent that clearly improves and clearly over-grades itself."""
     folder = tmp_path_factory.mktemp("logs")
-    tracekit.simulate(folder, tasks=80, runs=2, orders=2, gain=0.25, leniency=0.5)
+    tracekit.simulate(folder, tasks=80, runs=2, orders=2, gain=0.25, leniency=0.5, verifiers="independent")
     (folder / "planted.toml").unlink()  # Reading would remark on it.
     return folder
