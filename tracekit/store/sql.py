@@ -1,8 +1,10 @@
 """SQL over a study's tables, by DuckDB, with no way to write or to reach a file."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from datetime import timedelta
+from itertools import count
 from typing import Any
 
 import polars as pl
@@ -41,12 +43,31 @@ def run_sql(query: str, scan: Callable[[str], pl.LazyFrame]) -> pl.DataFrame:
             listing = not words & TABLES.keys() or words & {"information_schema", "duckdb_columns"}
             for table in TABLES:
                 if listing or table in words:
-                    database.register(table, scan(table).collect().to_arrow())
+                    database.register(table, _for_duckdb(scan(table)))
             return _plain_numbers(pl.DataFrame(_answer(database.sql(query).to_arrow_table())))
         except duckdb.Error as error:
             raise UsageError(_explained(error, query)) from None
         except pl.exceptions.PolarsError as error:
             raise UsageError(f"The answer does not fit a table ({error}). Cast it to VARCHAR.") from None
+
+
+def _for_duckdb(rows: pl.LazyFrame) -> Any:
+    """The rows unread, so that a query reads only its columns; under names that SQL can tell apart."""
+    logged = rows.collect_schema().names()
+    # Arrow cannot pass a name with a NUL in it.
+    spelt = [name.replace("\0", "\\x00") for name in logged]
+    uses, taken, names = Counter(map(str.lower, spelt)), set(map(str.lower, spelt)), []
+    for name in spelt:
+        # SQL ignores case. Were either of `Level` and `level` to keep its name, it would answer for both.
+        if uses[name.lower()] > 1:
+            name = next(f"{name}_{n}" for n in count(1) if f"{name.lower()}_{n}" not in taken)
+            taken.add(name.lower())
+        names.append(name)
+    if names == logged:
+        return rows
+    frame = rows.collect()
+    frame.columns = names
+    return frame.to_arrow()
 
 
 def _answer(table: Any) -> Any:

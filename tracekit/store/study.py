@@ -6,12 +6,17 @@ from html import escape
 import polars as pl
 
 from tracekit.core.errors import UsageError
+from tracekit.core.masking import masked
 from tracekit.core.notes import Note
 from tracekit.core.tables import TABLES
 from tracekit.core.wording import count
 from tracekit.store.sql import run_sql
 
 _MOST_SHOWN = 30
+
+
+def _text(logged: object) -> str:
+    return escape(masked(str(logged)))
 
 
 class Study:
@@ -60,13 +65,19 @@ class Study:
         arms = self.scan("episodes").group_by("suite", "arm").agg(**counts).sort("suite", "arm").collect()
         head = "".join(f"<th>{name}</th>" for name in arms.columns)
         body = "".join(
-            "<tr>" + "".join(f"<td>{escape(str(cell))}</td>" for cell in row) + "</tr>"
+            "<tr>" + "".join(f"<td>{_text(cell)}</td>" for cell in row) + "</tr>"
             for row in arms.head(_MOST_SHOWN).iter_rows()
         )
         more = f"<p>and {count(arms.height - _MOST_SHOWN, 'more arm')}</p>" * (arms.height > _MOST_SHOWN)
-        notes = "".join(f"<li>{note.level}: {escape(note.message)}</li>" for note in self.notes[:_MOST_SHOWN])
+        notes = "".join(f"<li>{note.level}: {_text(note.message)}</li>" for note in self.notes[:_MOST_SHOWN])
         table = f"<table><tr>{head}</tr>{body}</table>" * bool(arms.height)
-        return f"<div><p><b>Study</b>: {self._contents()}</p>{table}{more}<ul>{notes}</ul></div>"
+        if len(self.notes) > _MOST_SHOWN:
+            notes += f"<li>and {count(len(self.notes) - _MOST_SHOWN, 'more note')}</li>"
+        # Without these classes a notebook typesets whatever a log has between dollar signs.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>Study</b>: {self._contents()}</p>'
+            f"{table}{more}<ul>{notes}</ul></div>"
+        )
 
     def _contents(self) -> str:
         runs = self.runs
