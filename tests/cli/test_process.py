@@ -1,6 +1,7 @@
 """The command as a process: start-up, pipes, signals and the terminal."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -89,3 +90,80 @@ def test_thousands_of_notes_are_capped_without_hiding_a_rare_one(capsys):
     warn_notes([*notes, Note("rare", "warning", "The last line is cut off.", "z.jsonl")])
     said = capsys.readouterr().err
     assert said.count("\n") == 7 and "2,995 more" in said and "Warning: z.jsonl: The last line" in said
+
+
+# The command, with one function that stalls and, as some libraries do, dresses up the interrupt.
+STALLING = """
+import importlib, signal, sys, time
+from tracekit.cli import main, progress
+
+def stall(*args, **kwargs):
+    print("stalled", flush=True)
+    try:
+        while True:
+            time.sleep(0.01)
+    except KeyboardInterrupt:
+        raise RuntimeError("Query interrupted") from None
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.alarm(120)
+progress.QUIET_SECONDS = 0
+module, name = sys.argv[1].split(":")
+setattr(importlib.import_module(module), name, stall)
+main(sys.argv[2:])
+"""
+
+
+def screen_until(terminal, wanted=None):
+    """What a terminal shows, up to some text or until the process has closed it."""
+    shown = b""
+    while wanted is None or wanted.encode() not in shown:
+        try:
+            chunk = os.read(terminal, 4096)
+        except OSError:
+            chunk = b""
+        if not chunk:
+            assert wanted is None, shown
+            break
+        shown += chunk
+    return shown.decode(errors="replace")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(
+    ("stalled", "args", "label"),
+    [
+        ("tracekit.store.commit:sha256", ["ingest", "--store", "store"], "Writing the store"),
+        ("tracekit.analysis.common.runner:Output", ["report", "-o", "report.html"], "Analysing"),
+    ],
+)
+def test_a_terminal_shows_a_bar_and_ctrl_c_leaves_nothing(logs, write, tmp_path, stalled, args, label):
+    def on_disk():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    tracekit.ingest(tmp_path / write("a.csv", "task,truth\na,1\n"), tmp_path / "store")
+    before, (terminal, its_end) = on_disk(), os.openpty()
+    command = [sys.executable, "-c", STALLING, stalled, *args, logs]
+    env = {"TERM": "xterm", "PYTHONPATH": str(ROOT)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=its_end, cwd=tmp_path, env=env) as process:
+        os.close(its_end)
+        assert process.stdout.readline() == b"stalled\n"
+        shown = screen_until(terminal, label)
+        process.send_signal(signal.SIGINT)
+        shown += screen_until(terminal)
+        assert process.stdout.read() == b""
+    os.close(terminal)
+    assert process.returncode == 130 and shown.endswith("Interrupted.\r\n") and "Traceback" not in shown
+    assert shown.rfind("\x1b[?25h") > shown.rfind("\x1b[?25l"), "the cursor is left hidden"
+    assert on_disk() == before
+
+
+def test_no_bar_is_drawn_on_a_pipe_or_by_the_library(run, logs, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("tracekit.cli.progress._paint", lambda task, *_: drawn.append(task.label))
+    assert run("ingest", logs, "--store", "piped").status == 0
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    tracekit.ingest(logs, tmp_path / "library")
+    assert drawn == []
+    assert run("ingest", logs, "--store", "terminal").status == 0
+    assert "Writing the store" in drawn
