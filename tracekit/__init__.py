@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from tracekit.api import load as load
     from tracekit.api import report as report
     from tracekit.api import validate as validate
+    from tracekit.api.deinflate import deinflate as deinflate
     from tracekit.api.label import label as label
     from tracekit.api.memory import memory as memory
     from tracekit.api.plan import plan as plan
     from tracekit.api.review import review as review
     from tracekit.api.show import show as show
+    from tracekit.checks import check_sql as check_sql
     from tracekit.core.errors import TracekitError as TracekitError
     from tracekit.core.result import Result as Result
     from tracekit.recorder import Recorder as Recorder
@@ -35,7 +37,9 @@ _HOMES = {
     "Result": "core.result",
     "Study": "store.study",
     "TracekitError": "core.errors",
+    "check_sql": "checks",
     "compare": "analysis.compare",
+    "deinflate": "api.deinflate",
     "inflation": "analysis.inflation",
     "ingest": "api",
     "label": "api.label",

@@ -27,6 +27,7 @@ _SECTIONS = {
     "What to do next": {
         "plan": "Size the next experiment, and write task orders for it.",
         "label": "Draw a sample of episodes for a person to label.",
+        "deinflate": "Correct stored rewards with a check that needs no answer.",
         "review": "Apply keep, edit and drop decisions to a bank.",
     },
     "Logs": {
