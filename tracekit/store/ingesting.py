@@ -20,9 +20,10 @@ from tracekit.ingestion.source import Source
 from tracekit.ingestion.stage import blank_receipt, check_options_used, stage
 from tracekit.store.commit import commit, recover
 from tracekit.store.disk import Scratch
+from tracekit.store.groups import read_apart, with_their_groups
 from tracekit.store.locks import check_target, writing
 from tracekit.store.manifest import Manifest, read_manifest, verify
-from tracekit.store.opening import Snapshot, add_stores, check_options_apply
+from tracekit.store.opening import Snapshot, add_stores, check_options_apply, sources_of
 from tracekit.store.succession import check_nothing_lost, superseded
 from tracekit.store.summary import IngestSummary, SourceSummary
 
@@ -77,6 +78,7 @@ class _Ingest:
         manifest = self.before.manifest
         held = {receipt.name: receipt for receipt in manifest.sources}
         others = [Snapshot.open(other) for other in found.stores]
+        found = with_their_groups(found, sources_of([self.before, *others]), self.options)
         read = self.read(found, held, others)
         same = [one for one in read.receipts if one.name in held and held[one.name].same_as(one)]
         status = {one.name: "unchanged" for one in same}
@@ -88,8 +90,9 @@ class _Ingest:
             gone = [old for old, _ in replaced]
             with progress.task("Joining the sources"):
                 settled = settle(self.before.staged(without=gone) + dropping(read.parts, same))
-            kept = held.keys() - {old.name for old in gone}
-            receipts = sorted([*map(held.__getitem__, kept), *changed], key=lambda one: natural(one.name))
+            kept = [held[name] for name in held.keys() - {old.name for old in gone}]
+            read.notes += read_apart(changed, kept)
+            receipts = sorted(kept + changed, key=lambda one: natural(one.name))
             rows, notes = self.write(receipts, settled), settled.notes
         else:
             verify(self.before.folder, manifest.files, content=False)

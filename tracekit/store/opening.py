@@ -14,6 +14,7 @@ from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt, dropping, in_memory
 from tracekit.ingestion.settle import settle
 from tracekit.ingestion.stage import check_options_used, stage
+from tracekit.store.groups import with_their_groups
 from tracekit.store.locks import keep_for
 from tracekit.store.manifest import REBUILD, Manifest, commit_folder, read_manifest, verify
 from tracekit.store.study import Study
@@ -92,9 +93,10 @@ class Snapshot:
 
 def open_study(found: Found, options: ReadOptions) -> Study:
     """One store alone is read as it lies. Anything else is settled together, as one ingest of it would be."""
+    stores = [Snapshot.open(store) for store in found.stores]
+    found = with_their_groups(found, sources_of(stores), options)
     read = gather(found, options, lambda source: stage(source, options, in_memory))
     check_options_used(read.receipts, options)
-    stores = [Snapshot.open(store) for store in found.stores]
     notes = read.notes + check_options_apply(stores, options, alone=not read.receipts)
     if len(stores) == 1 and not read.receipts and _same_repeats(stores[0], options):
         manifest = stores[0].manifest
@@ -110,6 +112,10 @@ def open_study(found: Found, options: ReadOptions) -> Study:
             store.check_present(table)
 
     return Study(tables, all_notes(read.receipts, notes, settled.notes), check if stores else None)
+
+
+def sources_of(stores: list[Snapshot]) -> list[Receipt]:
+    return [receipt for store in stores for receipt in store.manifest.sources]
 
 
 def _same_repeats(store: Snapshot, options: ReadOptions) -> bool:
@@ -144,7 +150,7 @@ def add_stores(read: Gathered, stores: list[Snapshot]) -> None:
 
 def check_options_apply(stores: list[Snapshot], options: ReadOptions, *, alone: bool) -> list[Note]:
     """A store's rows are already read, so an option that it was not made with would do nothing to them."""
-    stored = [receipt.options for store in stores for receipt in store.manifest.sources]
+    stored = [receipt.options for receipt in sources_of(stores)]
     given = options.to_dict()
     for name in ("map", "set", "scale", "pattern", "encoding", "decimal"):
         if stores and name in given and not any(one.get(name) == given[name] for one in stored):

@@ -1,19 +1,15 @@
 """Which of a store's sources give way to logs that are read again, so that no row is lost on the way."""
 
 from collections import defaultdict
-from pathlib import Path
 
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.wording import count
+from tracekit.ingestion.find import exists
 from tracekit.ingestion.parts import Receipt
 
 # SQLite folds these into its database and deletes them.
 _TRANSIENT = ("-wal", "-journal")
-
-
-def exists(name: str) -> bool:
-    return Path(name).exists()
 
 
 def superseded(held: list[Receipt], fresh: list[Receipt]) -> list[tuple[Receipt, set[str]]]:

@@ -17,8 +17,9 @@ from tracekit.ingestion.schemas import schema_problems
 from tracekit.ingestion.settle import KEY_COLUMNS, settle
 from tracekit.ingestion.source import Source
 from tracekit.ingestion.stage import NotALog, blank_receipt, check_options_used, stage
+from tracekit.store.groups import with_their_groups
 from tracekit.store.manifest import verify
-from tracekit.store.opening import Snapshot, add_stores
+from tracekit.store.opening import Snapshot, add_stores, sources_of
 
 _MOST_LISTED = 200
 
@@ -71,12 +72,17 @@ class ValidationSummary:
 def validate(found: Found, options: ReadOptions) -> ValidationSummary:
     """Put every row through both the schemas and the checks of an ingest, then the sources together."""
     problems: list[Problem] = []
+    stores: list[Snapshot] = []
+    try:
+        stores = [Snapshot.open(store) for store in found.stores]
+    except StoreError as error:
+        problems.append(Problem(None, None, str(error)))
+    found = with_their_groups(found, sources_of(stores), options)
     read = gather(found, options, lambda source: _check(source, replace(options, skip_bad=True), problems))
     notes = read.notes
     try:
         if all(problem.file for problem in problems):
             check_options_used(read.receipts, options)
-        stores = [Snapshot.open(store) for store in found.stores]
         for store in stores:
             verify(store.folder, store.manifest.files)
         add_stores(read, stores)
