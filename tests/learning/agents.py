@@ -1,85 +1,21 @@
-"""Simulated agents whose true slope, forgetting and diversity are known. Each suite is one study."""
+"""`learning` on the simulated agents of the calibration. Each suite is one study."""
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 import tracekit
-
-
-def rows(arm, order, **cubes):
-    """Native rows for arrays of suites by runs by tasks."""
-    suite, run, task = np.indices(cubes["truth"].shape).reshape(3, -1)
-    columns = {name: np.broadcast_to(cube, cubes["truth"].shape).ravel() for name, cube in cubes.items()}
-    frame = pl.DataFrame({"suite": suite, "run": run, "task": task, "position": task} | columns)
-    return frame.with_columns(
-        pl.col("suite", "run", "task").cast(pl.String), arm=pl.lit(arm), order=pl.lit(order)
-    )
+from calibration.worlds import learners
 
 
 def analyse(*frames, **options):
     return tracekit.learning(tracekit.load(pl.concat(frames, how="diagonal_relaxed")), **options)
 
 
-def streams(
-    count,
-    *,
-    logits=0.0,
-    points=0.0,
-    slope=0.0,
-    drift=0.0,
-    wander=0.0,
-    orders=1,
-    runs=3,
-    base_runs=3,
-    tasks=200,
-    graded=False,
-):
-    """The first order runs easy to hard; the others are shuffles. `slope` is in points for every task."""
-    rng = np.random.default_rng(0)
-    ease = rng.normal(0.6, 1.0, (count, 1, tasks))
-    curriculum = (-ease + rng.normal(0, 0.5, ease.shape)).argsort().argsort()
-    frames = []
-    for order in range(orders):
-        position = curriculum if order == 0 else rng.random(ease.shape).argsort()
-        x = position / (tasks - 1) - 0.5
-        for arm, size, mine in (("memory", runs, 1), ("baseline", base_runs, 0)):
-            shift = rng.normal(0, drift, (count, size, 1)) + mine * logits
-            chance = expit(ease + shift)
-            if points or slope or wander:
-                own = slope + rng.normal(0, wander, shift.shape)
-                chance = (0.1 + 0.65 * chance + mine * (points + own * x)).clip(0, 1)
-            truth = rng.binomial(8, chance) / 8 if graded else 1.0 * (rng.random(chance.shape) < chance)
-            frames.append(rows(arm, f"order{order}", truth=truth, position=position))
-    return analyse(*frames)
+def _analysed(world):
+    return lambda count, **dials: analyse(world(np.random.default_rng(0), count, **dials))
 
 
-def checkpoints(count, *, lose=0.0, learn=0.0, retry=False, tasks=60):
-    """Four attempts. `lose` is the share of tasks lost for good at each; with `retry`, a pass ends a task."""
-    rng = np.random.default_rng(0)
-    ease = rng.normal(0, 1.5, (count, 1, tasks))
-    frames = []
-    for arm, mine in (("memory", 1), ("baseline", 0)):
-        level = ease + rng.normal(0, 0.2, (count, 3, 1))
-        kept, solved = np.ones(level.shape, bool), np.zeros(level.shape, bool)
-        for attempt in range(4):
-            passed = kept & (rng.random(level.shape) < expit(level + mine * learn * attempt))
-            frame = rows(arm, "default", truth=1.0 * passed, attempt=attempt)
-            frames.append(frame.filter(~solved.ravel()) if retry else frame)
-            kept, solved = kept & (rng.random(level.shape) >= mine * lose), solved | passed
-    return analyse(*frames)
-
-
-def answers(count, *, stuck=0.0, both=False, tasks=80):
-    """By the last quarter of the stream, a share `stuck` of the outputs is one stock answer."""
-    rng = np.random.default_rng(0)
-    frames = []
-    for arm in ("memory", "baseline"):
-        shape = (count, 3, tasks)
-        stock = (rng.random(shape) < stuck * (both or arm == "memory")) & (np.arange(tasks) >= 0.75 * tasks)
-        output = np.where(stock, 0, rng.integers(1, 8, shape)).astype(str)
-        frames.append(rows(arm, "default", truth=np.ones(shape), output=output))
-    return analyse(*frames)
+streams, checkpoints, answers = map(_analysed, (learners.streams, learners.checkpoints, learners.answers))
 
 
 def share_found(result, *codes):

@@ -125,3 +125,12 @@ def test_reflexion_against_the_baselines_own_retries():
             solved / 134
         )
     assert estimate(result, "retry_gain")["low"] > 0
+
+
+@pytest.mark.parametrize(
+    ("steady", "scale"), [({"logits": 1}, "logit scale"), ({"points": 0.15}, "own scale")]
+)
+def test_graded_scores_show_on_which_scale_the_advantage_is_steady(steady, scale):
+    result = streams(10, graded=True, tasks=3000, **steady)
+    assert summary(result, "learning_slope", 0)[0] == pytest.approx(0, abs=0.015)
+    assert result.estimates.filter(metric="learning_slope")["method"].str.contains(scale).mean() >= 0.8

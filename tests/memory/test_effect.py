@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import tracekit
+from calibration.worlds import memories as simulated
 from tests.memory import worlds
 from tests.support import codes, estimate
 from tracekit.analysis.memory import effect_fit
@@ -57,15 +58,15 @@ def test_a_planted_memory_is_found():
     assert hits >= 27 and others <= 3
 
 
-@pytest.mark.parametrize("name", worlds.INNOCENT)
+@pytest.mark.parametrize("name", simulated.INNOCENT)
 def test_an_innocent_memory_is_not_blamed(name):
-    shown, dials = worlds.INNOCENT[name]
-    blamed = [worlds.blamed(*worlds.outcomes(seed, shown, tasks=800, **dials)) for seed in range(3)]
+    shown, dials = simulated.INNOCENT[name]
+    blamed = [worlds.blamed(*simulated.outcomes(seed, shown, tasks=800, **dials)) for seed in range(3)]
     assert not set().union(*blamed) & EVERY_X
 
 
 def test_the_finding_and_the_estimate_agree_with_what_was_planted():
-    frames = worlds.outcomes(0, worlds.at_random, tasks=1500, gain=2, harm=0.3)
+    frames = simulated.outcomes(0, simulated.at_random, tasks=1500, gain=2, harm=0.3)
     result = analysed(frames)
     row = estimate(result, "effect", subject="x", run="0", order=result.tables["memory_effects"]["order"][0])
     assert row["low"] < -0.3 < row["high"] < -0.2 and row["p"] <= row["p_adjusted"] < 0.001
@@ -74,14 +75,16 @@ def test_the_finding_and_the_estimate_agree_with_what_was_planted():
 
 
 def test_harm_on_the_same_tasks_in_every_run_is_measured_against_the_baseline():
-    effects = analysed(worlds.outcomes(0, worlds.on_fixed_tasks, tasks=1200, gain=1, harm=0.3)).estimates
+    effects = analysed(
+        simulated.outcomes(0, simulated.on_fixed_tasks, tasks=1200, gain=1, harm=0.3)
+    ).estimates
     rows = effects.filter(metric="effect", subject="x")
     assert rows["value"].mean() == pytest.approx(-0.29, abs=0.06)
     assert rows["method"].str.contains("no retrievals").all()
 
 
 def test_a_memory_that_often_comes_with_a_harmful_one_is_cleared():
-    result = analysed(worlds.outcomes(0, worlds.with_shadow, tasks=1000, gain=1, harm=0.4))
+    result = analysed(simulated.outcomes(0, simulated.with_shadow, tasks=1000, gain=1, harm=0.4))
     shadows = result.tables["memory_effects"].filter(memory_id="shadow")
     assert shadows["verdict", "explained_by"].rows() == [("explained", "x")] * 3
 
@@ -92,7 +95,7 @@ def test_memories_that_come_together_are_one_set(apart, wording):
         x = rng.random(ease.size) < 0.25
         return {"x": x, "twin": x | (np.cumsum(~x) <= apart)}
 
-    findings = analysed(worlds.outcomes(0, pair, tasks=600, runs=1, gain=1, harm=0.4)).findings
+    findings = analysed(simulated.outcomes(0, pair, tasks=600, runs=1, gain=1, harm=0.4)).findings
     assert wording in findings.filter(code="inseparable")["message"].item()
     harmful = findings.filter(code="harmful")
     assert {"x", "twin"} == set(harmful["subject"])
@@ -100,13 +103,13 @@ def test_memories_that_come_together_are_one_set(apart, wording):
 
 
 def test_a_memory_that_always_fails_tasks_that_are_always_passed_is_found():
-    episodes, memories = worlds.outcomes(0, worlds.at_random, tasks=60, runs=1)
+    episodes, memories = simulated.outcomes(0, simulated.at_random, tasks=60, runs=1)
     episodes = episodes.with_columns(truth=~pl.col("retrieved").list.contains("x").fill_null(False))
     assert worlds.blamed(episodes, memories) == {("0", "x")}
 
 
 def test_other_scales_clusters_weights_and_missing_scores():
-    episodes, memories = worlds.outcomes(1, worlds.at_random, tasks=800, runs=1, gain=1, harm=0.4)
+    episodes, memories = simulated.outcomes(1, simulated.at_random, tasks=800, runs=1, gain=1, harm=0.4)
 
     def effect_of(rows, **options):
         return (
@@ -133,12 +136,12 @@ def test_other_scales_clusters_weights_and_missing_scores():
 
 def test_tests_that_are_passed_over_are_counted(monkeypatch):
     monkeypatch.setattr(effect_fit, "MOST_TESTS", 4)
-    result = analysed(worlds.outcomes(0, worlds.at_random, tasks=70, runs=1))
+    result = analysed(simulated.outcomes(0, simulated.at_random, tasks=70, runs=1))
     assert result.tables["memory_effects"].height == 4
     assert "each of 7 memories" in result.skipped.filter(metric="effect")["needs"].item()
 
 
 def test_a_lone_run_cannot_tell_a_memory_from_its_tasks():
-    result = analysed(worlds.outcomes(0, worlds.on_hard, runs=1, baselines=0))
+    result = analysed(simulated.outcomes(0, simulated.on_hard, runs=1, baselines=0))
     assert "harmful" not in codes(result)
     assert "another run" in result.skipped.filter(metric="effect")["needs"].item()

@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse, stats
 
 import tracekit
+from calibration.worlds import memories as simulated
 from tests.memory import worlds
 from tests.memory.build import study
 from tests.support import estimate
@@ -31,7 +32,7 @@ def test_traits_at_random_give_valid_p_values():
 
 
 def test_a_copied_phrase_is_traced_to_its_first_memory():
-    episodes, memories = worlds.phrases(0, copying=0.9, runs=3, logged=["task_text"])
+    episodes, memories = simulated.phrases(0, copying=0.9, runs=3, logged=["task_text"])
     result = tracekit.memory(tracekit.load([episodes, memories]))
     holders = memories.filter(pl.col("text").str.contains("great circle"))["run"].value_counts()
     spread = dict(holders.filter(pl.col("count") >= 10).rows())
@@ -43,16 +44,16 @@ def test_a_copied_phrase_is_traced_to_its_first_memory():
 
 
 def test_without_retrievals_a_late_and_frequent_phrase_is_still_found():
-    _, memories = worlds.phrases(0)
+    _, memories = simulated.phrases(0)
     late = pl.when(pl.col("position") >= 80, pl.col("position") % 2 == 0).then(pl.lit(" haversine"))
     memories = memories.with_columns(pl.col("text") + late.otherwise(pl.lit("")))
     finding = tracekit.memory(tracekit.load(memories)).findings.filter(code="spreading").row(0, named=True)
     assert finding["subject"] == "m80" and "not logged" in finding["message"]
 
 
-@pytest.mark.parametrize("name", [name for name in worlds.UNSPREAD if name not in worlds.UNDECIDABLE])
+@pytest.mark.parametrize("name", [name for name in simulated.UNSPREAD if name not in simulated.UNDECIDABLE])
 def test_what_is_not_copied_is_not_flagged(name):
-    assert not any(worlds.origins(*worlds.phrases(seed, **worlds.UNSPREAD[name])) for seed in range(2))
+    assert not any(worlds.origins(*simulated.phrases(seed, **simulated.UNSPREAD[name])) for seed in range(2))
 
 
 def test_a_tracked_word_is_counted_in_memories_retrievals_and_actions():

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tracekit
-from tests.order.generate import studies
+from calibration.worlds.orders import studies
 from tests.support import codes, episodes_from, estimate, matching, webarena_episodes
 from tracekit.render import verdict
 

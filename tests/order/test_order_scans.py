@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from tracekit.stats.carryover import carryover_p
 from tracekit.stats.multiplicity import adjust
 from tracekit.stats.neighbours import alike_neighbours
 from tracekit.stats.precedence import precedence, sequences_needed
@@ -131,3 +132,11 @@ def test_a_true_pair_brings_few_false_ones_with_it():
         found = adjust(pairs.p, "fdr") < 0.05
         false_shares.append((found & ((pairs.first != 0) | (pairs.second != 1))).sum() / max(found.sum(), 1))
     assert np.mean(false_shares) <= 0.07
+
+
+@pytest.mark.parametrize("shift", [0.0, 5.0])
+def test_carryover_has_a_uniform_p_whatever_the_rows_shifts(shift):
+    rng, groups = np.random.default_rng(10), np.arange(9) % 3
+    parts = rng.normal(size=(1000, 2, 9)) * [[3**0.5], [1.0]] + shift * rng.normal(size=(1000, 1, 9))
+    p = [carryover_p(*part, groups, (3.0, 1.0), 1e6) for part in parts]
+    assert stats.kstest(p, "uniform").pvalue > 0.01

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import tracekit
-from tests.order.generate import studies
+from calibration.worlds.orders import studies
 
 
 def analysed(logs):
@@ -64,3 +64,10 @@ def test_a_prerequisite_is_found_and_named():
     assert found.filter(subject="0 -> 1").height >= 8
     rows = result.estimates.filter(metric="prerequisite", subject="0 -> 1")
     assert rows["value"].mean() == pytest.approx(0.8, abs=0.1)
+
+
+def test_runs_that_drift_start_as_they_go_on_but_that_is_not_luck():
+    logs = studies(300, tasks=120, orders=1, runs=12, drift=0.1, seed=7).filter(arm="memory")
+    result = analysed(logs)
+    assert (result.estimates.filter(metric="early_luck")["low"] > 0).mean() > 0.5
+    assert rate(result, "early_luck")[0] <= 0.07

@@ -8,7 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 import tracekit
-from tests.plan.generate import World, designs
+from calibration.worlds.plans import World
+from tests.plan.reading import designs
 from tests.support import codes, estimate, matching
 from tracekit.cli.commands.plan import command
 from tracekit.stats.latin import balanced_places

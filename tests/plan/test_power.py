@@ -8,7 +8,8 @@ import pytest
 from scipy import stats
 
 import tracekit
-from tests.plan.generate import World, designs, found_share
+from calibration.worlds.plans import World
+from tests.plan.reading import designs, found_share
 from tests.support import matching
 from tracekit.stats.power import Design, Side, Spreads, detectable, power
 

@@ -7,7 +7,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.multitest import multipletests
 
 from tracekit.stats import twoway
-from tracekit.stats.contrast import Term, contrast
+from tracekit.stats.contrast import Term, contrast, level
 from tracekit.stats.multiplicity import adjust
 
 
@@ -123,3 +123,13 @@ def test_runs_with_no_shared_task_still_count_their_drift():
 def test_corrections_match_statsmodels(ours, theirs):
     p = np.random.default_rng(6).random(40).round(2) ** 3
     assert adjust(p, ours) == pytest.approx(multipletests(p, method=theirs)[1])
+
+
+@pytest.mark.parametrize("runs", [2, 3])
+def test_a_level_covers_when_few_runs_drift(runs):
+    rng = np.random.default_rng(11)
+    tables = rng.normal(size=(3000, runs, 40)) + rng.normal(size=(3000, 1, 40)) * 1.2
+    tables += rng.normal(size=(3000, runs, 1)) * 0.8
+    plain, floored = zip(*((contrast([Term(table)]), level(Term(table))) for table in tables), strict=True)
+    covered = [np.mean([one.low <= 0 <= one.high for one in found]) for found in (plain, floored)]
+    assert covered[0] < covered[1] and 0.93 <= covered[1] <= 0.98

@@ -64,7 +64,7 @@ def _tested(shown: Any, exposed: Any, stratum: Ints, stamps: Ints, rank: Ints) -
     n = totals[layer]
 
     def total(values: Any) -> Floats:
-        return np.bincount(trait, values, traits)
+        return np.asarray(np.bincount(trait, values, traits))
 
     before = np.searchsorted(stamps, layer * size + first[trait]) - starts[layer]
     late = np.exp(total(_log_falling(n - before, w) - _log_falling(n, w)))

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from tracekit.stats import twoway
 from tracekit.stats.estimate import ALPHA, Estimate, Floats, Ints
@@ -64,6 +65,20 @@ class Parts:
         spread += sum(run.between**2 / run.df for run in self.runs if run.between > run.noise)
         return Estimate.from_se(self.value, math.sqrt(variance), max(variance**2 / spread, 1.0))
 
+    @property
+    def least_half_width(self) -> float:
+        """For one table: a floor for when a few runs that drift agree by luck, and their term is dropped.
+
+        A single table has no second one to make up for that: with 3 runs the plain interval covers about
+        92%. The floor gives the runs Student's interval at 93%, and the tasks their own beside it.
+        """
+        if not self.runs:
+            return 0.0
+        (runs,) = self.runs
+        beyond_noise = math.sqrt(max(self.task_variance - runs.noise, 0.0))
+        tasks = float(special.stdtrit(self.units - 1, 1 - ALPHA / 2)) * beyond_noise
+        return math.hypot(tasks, float(special.stdtrit(runs.df, 0.965)) * math.sqrt(runs.between))
+
 
 def contrast(
     terms: Sequence[Term],
@@ -82,6 +97,15 @@ def contrast(
     0.375
     """
     return decompose(terms, weights=weights, clusters=clusters).estimate(bounds)
+
+
+def level(term: Term, *, clusters: Ints | None = None, bounds: tuple[float, float] | None = None) -> Estimate:
+    """One table's own mean, untested and within `bounds`: `contrast`, with `Parts.least_half_width`."""
+    parts = decompose([term], clusters=clusters)
+    found = parts.estimate(bounds)
+    if found.se > 0 and (wider := parts.least_half_width / (found.high - found.value)) > 1:
+        found = Estimate.from_se(found.value, found.se * wider, found.df)
+    return (found.clipped(*bounds) if bounds else found).untested()
 
 
 def decompose(terms: Sequence[Term], *, weights: Floats | None = None, clusters: Ints | None = None) -> Parts:

@@ -92,7 +92,7 @@ class Regression:
         """
         size = blocks.size
         x, e, q = self.root[row], self.residual[row], self.basis[row]
-        loads = np.column_stack([np.bincount(exposure, x * column, size) for column in q.T])
+        loads: Floats = np.column_stack([np.bincount(exposure, x * column, size) for column in q.T])
         squares = np.bincount(exposure, x * x, size)
         information = squares - (loads**2).sum(axis=1)
         information[information < 1e-7 * squares] = 0

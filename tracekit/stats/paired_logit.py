@@ -27,8 +27,6 @@ def logit_slope(arm: Floats, base: Floats, x: Floats, clusters: Ints | None = No
     """What b adds to the mean score of all tasks from x = 0 to x = 1. None if the pairs cannot show b."""
     mine, theirs = column_means(arm), column_means(base)
     won, lost = mine * (1 - theirs), theirs * (1 - mine)
-    if min(np.count_nonzero(won), np.count_nonzero(lost)) < _FEWEST_WINS:
-        return None
     design = np.stack([np.ones_like(x), x - 0.5], axis=1)
     fitted = _fit(design, won, lost)
     if fitted is None:
@@ -59,9 +57,19 @@ def logit_slope(arm: Floats, base: Floats, x: Floats, clusters: Ints | None = No
     return Slope(Estimate(value, low, high, trend.p), x[None], (line + residual)[None])
 
 
+def win_shares(arm: Floats, base: Floats, x: Floats) -> Floats | None:
+    """expit(a + b x) for each task. None if the pairs cannot show b."""
+    mine, theirs = column_means(arm), column_means(base)
+    design = np.stack([np.ones_like(x), x - 0.5], axis=1)
+    fitted = _fit(design, mine * (1 - theirs), theirs * (1 - mine))
+    return None if fitted is None else np.asarray(expit(design @ fitted))
+
+
 def _fit(design: Floats, won: Floats, lost: Floats) -> Floats | None:
     """Newton's method. None where wins and losses do not overlap in x, so that no finite slope fits."""
     wins, losses = design[won > 0, 1], design[lost > 0, 1]
+    if min(wins.size, losses.size) < _FEWEST_WINS:
+        return None
     if wins.min() >= losses.max() or losses.min() >= wins.max():
         return None
     fitted = np.array([np.log(won.sum() / lost.sum()), 0.0])
@@ -72,7 +80,7 @@ def _fit(design: Floats, won: Floats, lost: Floats) -> Floats | None:
         moved = float(np.abs(design @ step).max())
         fitted = fitted + step / max(1.0, moved / 3)
         if moved < 1e-8:
-            return fitted
+            return np.asarray(fitted)
     return None
 
 

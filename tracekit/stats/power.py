@@ -115,7 +115,7 @@ def _mean_square(df: int, stream: int) -> Floats:
     if df < 1:
         return np.zeros(_DRAWS)
     if df <= 20:
-        return _exact_quantiles(df)[_shuffle(stream)]
+        return np.asarray(_exact_quantiles(df)[_shuffle(stream)])
     # Wilson and Hilferty's cube.
     return np.asarray((1 - 2 / (9 * df) + z * math.sqrt(2 / (9 * df))) ** 3)
 

@@ -148,7 +148,7 @@ def error(residuals: Floats, sample: Sample, *, level: bool = False) -> tuple[fl
         return 0.0, columns - 1
     if sample.sparse or not level:
         return _if_runs_differ(parts, ALPHA if level else 0.01)
-    return max(estimate.se, _least_half_width(parts) / _critical(estimate.df)), estimate.df
+    return max(estimate.se, parts.least_half_width / _critical(estimate.df)), estimate.df
 
 
 def complete_parts(table: Floats) -> Parts:
@@ -180,19 +180,6 @@ def _if_runs_differ(parts: Parts, alpha: float) -> tuple[float, float]:
             spread = parts.task_variance**2 / (parts.units - 1) + parts.run_variance**2 / runs.df
             return math.sqrt(variance), max(variance**2 / spread, 1.0)
     return math.sqrt(parts.task_variance), parts.units - 1
-
-
-def _least_half_width(parts: Parts) -> float:
-    """A floor for when a few runs that drift agree by luck, and the contrast would drop their term.
-
-    A single arm has no second table to make up for that: with 3 runs the plain interval covers about 92%.
-    The floor gives the runs Student's interval at 90%, and the tasks their own beside it.
-    """
-    if not parts.runs:
-        return 0.0
-    (runs,) = parts.runs
-    tasks = _critical(parts.units - 1) * math.sqrt(max(parts.task_variance - runs.noise, 0.0))
-    return math.hypot(tasks, float(special.stdtrit(runs.df, 1 - ALPHA)) * math.sqrt(runs.between))
 
 
 def effective(weights: NDArray[np.number]) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracekit.stats.contrast import Term, contrast
+from tracekit.stats.contrast import Term, level
 from tracekit.stats.estimate import Estimate, Floats, Ints
 
 
@@ -29,7 +29,7 @@ def turned(passed: Floats, runs: Floats) -> Floats:
 
 def mean_share(shares: Floats, clusters: Ints | None = None) -> Estimate:
     """The mean of one share for each task, with an interval over tasks."""
-    return contrast([Term(shares[None])], clusters=clusters, bounds=(0.0, 1.0)).clipped(0.0, 1.0).untested()
+    return level(Term(shares[None]), clusters=clusters, bounds=(0.0, 1.0))
 
 
 def mean_of_counts(shares: Floats, slopes: Floats, passes: Term, clusters: Ints | None = None) -> Estimate:
@@ -39,7 +39,7 @@ def mean_of_counts(shares: Floats, slopes: Floats, passes: Term, clusters: Ints 
     """
     passed, runs = tally(passes.table)
     linear = Term(shares + slopes * (passes.table - passed / runs), replicates=passes.replicates)
-    return contrast([linear], clusters=clusters, bounds=(0.0, 1.0)).clipped(0.0, 1.0).untested()
+    return level(linear, clusters=clusters, bounds=(0.0, 1.0))
 
 
 def pair_differences(one: Floats, other: Floats) -> Floats:

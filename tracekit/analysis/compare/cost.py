@@ -12,7 +12,7 @@ from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.compare.details import ratio_of_means
 from tracekit.analysis.compare.pair import Pair
 from tracekit.core import wording
-from tracekit.stats.contrast import contrast
+from tracekit.stats.contrast import level
 from tracekit.stats.estimate import Estimate
 
 # Money first: tokens of different models do not cost the same.
@@ -89,10 +89,10 @@ def _spending(suite: Suite, arm: str, field: str, attempt: int | None) -> dict[s
     if not spent.tasks.size:
         return None
     clusters, bounds = clusters_of(suite, spent), (0.0, 1.0) if suite.unit_scale() else None
-    score = contrast([scored.term()], clusters=clusters, bounds=bounds)
+    score = level(scored.term(), clusters=clusters, bounds=bounds)
     return {
-        **_ends("per_task", contrast([spent.term()], clusters=clusters).clipped(0.0, math.inf)),
-        **_ends("score", score.clipped(*bounds) if bounds else score),
+        **_ends("per_task", level(spent.term(), clusters=clusters).clipped(0.0, math.inf)),
+        **_ends("score", score),
         "per_pass": spent.mean / score.value if bounds and score.value > 0 else math.nan,
         "tasks": spent.tasks.size,
     }

@@ -19,7 +19,7 @@ from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.compare.method import MATTERS, interval_method, other_policy
 from tracekit.analysis.compare.pair import Pair
 from tracekit.core import wording
-from tracekit.stats.contrast import contrast
+from tracekit.stats.contrast import level
 
 _COVERAGE = {
     "arm": pl.String,
@@ -61,13 +61,11 @@ def write(suite: Suite, out: Output, pairs: Sequence[Pair]) -> None:
 
 def _write_score(suite: Suite, out: Output, arm: str, table: Scores, attempt: int | None) -> None:
     bounds = (0.0, 1.0) if suite.unit_scale() else None
-    found = contrast([table.term()], clusters=clusters_of(suite, table), bounds=bounds).untested()
+    found = level(table.term(), clusters=clusters_of(suite, table), bounds=bounds)
     method = f"mean over task means; {interval_method(suite, table)}"
     if last := last_attempt(suite, arm):
         method += f"; after {wording.count(min(last, last if attempt is None else attempt) + 1, 'attempt')}"
-    out.estimate(
-        "score", found.clipped(*bounds) if bounds else found, n=table.tasks.size, method=method, arm=arm
-    )
+    out.estimate("score", found, n=table.tasks.size, method=method, arm=arm)
 
 
 def _counts(suite: Suite, arm: str, attempt: int | None, failed: np.ndarray) -> tuple[int, int, int, int]:

@@ -17,7 +17,7 @@ from tracekit.analysis.learning.shared import (
     signed_mean,
     units,
 )
-from tracekit.stats.contrast import contrast
+from tracekit.stats.contrast import level
 
 _MOST_STEPS = 50
 
@@ -47,10 +47,10 @@ def _write_curve(suite: Suite, out: Output, arm: str, curve: dict[int, Scores], 
     bounds = (0.0, 1.0) if suite.unit_scale() else None
     thinned = f"; {_MOST_STEPS} of {made:,} attempts, evenly spaced" if made > _MOST_STEPS else ""
     for attempt, table in curve.items():
-        found = contrast([table.term()], clusters=clusters_of(suite, table), bounds=bounds).untested()
+        found = level(table.term(), clusters=clusters_of(suite, table), bounds=bounds)
         out.estimate(
             "attempt_score",
-            found.clipped(*bounds) if bounds else found,
+            found,
             n=table.tasks.size,
             method=f"each task at its last attempt up to this one; {units(suite, table)}{thinned}",
             arm=arm,

@@ -96,7 +96,7 @@ def _one_order(out: Output, arm: str, stream: Stream, control: Stream, readings:
     else:
         fit = (
             "logit conditional on the task, in points, so the value rests on the logit scale"
-            if readings.pass_fail
+            if readings.in_logits
             else "slope of arm less baseline, so the value rests on the scores' own scale"
         )
         method = f"one order: {fit}; {interval}, widened to hold on both that scale and the other"
@@ -111,7 +111,7 @@ def _one_order(out: Output, arm: str, stream: Stream, control: Stream, readings:
     )
     _curve(out, arm, "adjusted", stream, slope.values, slope.x)
     caveat = f' There is one order, so difficulty is taken from "{baseline}".'
-    if readings.pass_fail:
+    if readings.in_logits:
         caveat += " The size rests on the logit scale."
     _verdict(out, arm, stream, slope.estimate, written, caveat)
 

@@ -10,6 +10,7 @@ from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.learning.shared import attempts_of, progress
 from tracekit.stats import stream_slope
 from tracekit.stats.estimate import ALPHA, Estimate, Floats
+from tracekit.stats.headroom import evidence_for_logits
 from tracekit.stats.paired_logit import is_pass_fail, logit_slope
 from tracekit.stats.stream_slope import Slope
 from tracekit.stats.twoway import column_means
@@ -17,6 +18,8 @@ from tracekit.stats.twoway import column_means
 FEWEST_TASKS = 8
 # Orders that move tasks less than this, as parallel workers do, are as good as one.
 _LEAST_MOVED = 0.05
+# Passes and failures say little of the scale, and logits suit them as a rule. Points must fit better by this.
+_CLEAR = 4.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,8 @@ class Readings:
 
     points: Slope
     logits: Slope | None
-    pass_fail: bool
+    # Which of the two gives the value.
+    in_logits: bool
     # Whether the baseline's score shows no trend along the order, so that the scale does not matter.
     level: bool
     tasks: int
@@ -68,7 +72,7 @@ class Readings:
         """One reading's value, with an interval and a test that hold on either scale."""
         if self.logits is None:
             return self.points if self.level else None
-        chosen = self.logits if self.pass_fail else self.points
+        chosen = self.logits if self.in_logits else self.points
         one, other = self.points.estimate, self.logits.estimate
         if not (one.has_interval and other.has_interval):
             return chosen._replace(estimate=Estimate(chosen.estimate.value))
@@ -102,4 +106,5 @@ def against_baseline(stream: Stream, baseline: Stream) -> Readings | None:
     found = logits.estimate
     found = Estimate(found.value * span, found.low * span, found.high * span, found.p)
     logits = Slope(found, logits.x, floor + span * logits.values)
-    return Readings(points, logits, is_pass_fail(arm, base), False, x.size)
+    in_logits = evidence_for_logits(arm, base, x) > (-_CLEAR if is_pass_fail(arm, base) else 0.0)
+    return Readings(points, logits, in_logits, False, x.size)

@@ -1,13 +1,10 @@
-"""Simulated pass/fail studies with known spreads. Each study is a suite, so one call reads them all."""
+"""Pass/fail studies whose spreads are known."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-
-import tracekit
-from tests.support import matching
 
 # Pass rates are uniform on 0.3 to 0.6, so an episode's variance about its task's rate is near 0.24.
 EPISODE_SD = math.sqrt(0.24)
@@ -44,16 +41,3 @@ class World:
         return pl.DataFrame(columns).with_columns(
             arm=pl.Series(["baseline", "memory"]).gather(arm), truth=rng.random(chance.size) < chance
         )
-
-
-def designs(result):
-    """Each plan's runs, orders and tasks, and the power that it promises."""
-    metrics = ("runs_needed", "orders_needed", "tasks_needed", "power")
-    columns = (matching(result.estimates, metric=metric)["value"] for metric in metrics)
-    return [(*map(int, sizes), power) for *sizes, power in zip(*columns, strict=True)]
-
-
-def found_share(logs):
-    """The share of the studies in which `compare` says `improves`."""
-    result = tracekit.compare(tracekit.load(logs))
-    return result.findings.filter(code="improves").height / result.tables["arms"]["suite"].n_unique()

@@ -1,4 +1,4 @@
-"""Simulated studies for the tests of order. Each study is a suite, so one call reads them all."""
+"""An arm and its baseline in several orders. Every dial adds to the chance of passing, so it is exact."""
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ def studies(
     advantage=0.0,
     environment=0.0,
     shuffle_sd=0.0,
+    order_sd=0.0,
     curriculum=0.0,
     learning=0.0,
     clumping=0.0,
@@ -36,6 +37,8 @@ def studies(
     chance = 0.15 + 0.6 * expit(1.5 * ease[suite, task]) + shift + lift
     draws = rng.random(chance.size)
     chance += arm * (order > 0) * shuffle_sd * rng.normal(size=(count, orders))[suite, order]
+    if order_sd:
+        chance += arm * order_sd * rng.normal(size=(count, orders))[suite, order]
     if prerequisite:
         # Task 1 goes better after task 0.
         after = (keys[:, :, 0] < keys[:, :, 1])[suite, order]

@@ -1,0 +1,1 @@
+"""How often tracekit's tests and intervals are right, in simulation. `make calibrate` writes the page."""
