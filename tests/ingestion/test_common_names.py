@@ -8,7 +8,7 @@ import pytest
 import tracekit
 from tests.ingestion.logs import contents, episodes, said, write
 from tests.support import shared_data
-from tracekit.ingestion import source
+from tracekit.ingestion import files, source
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import in_memory
 from tracekit.ingestion.stage import stage
@@ -51,7 +51,7 @@ def test_a_field_under_another_name_in_some_rows_is_a_warning(tmp_path, name):
 
 
 def test_the_second_may_come_late(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1)
     path = write(tmp_path / "a.jsonl", [{"task": "a", "reward": 1}, {"task": "b", "truth": 0}])
     assert '"reward" and "truth" could each be the truth' in refusal(path)
 

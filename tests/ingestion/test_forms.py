@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import tracekit
 from tests.ingestion.logs import FORMS, contents, episodes, write
 from tests.support import shared_data
-from tracekit.ingestion import records, source
+from tracekit.ingestion import files, records
 
 RUN = {"suite": "s", "arm": "a/b", "order": "o", "run": "01"}
 FULL = [
@@ -39,9 +39,9 @@ FULL = [
 ]
 
 
-@pytest.fixture(params=[source.BLOCK_BYTES, 1], ids=["one block", "a block a line"])
+@pytest.fixture(params=[files.BLOCK_BYTES, 1], ids=["one block", "a block a line"])
 def blocks(request, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(files, "BLOCK_BYTES", request.param)
 
 
 @pytest.mark.parametrize("form", [*FORMS, "parquet"])

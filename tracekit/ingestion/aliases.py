@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from itertools import combinations
 
 import polars as pl
@@ -37,6 +38,7 @@ _LONGEST_NAME = 100
 _SAMPLE_ROWS = 20_000
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column's name without regard to case or spacing.
 
@@ -75,6 +77,31 @@ def candidates(columns: Columns, given: Collection[str], taken: Collection[str])
     if "memory_id" in have and "task" not in have:
         found = {field: found[field] for field in ("run", "arm", "suite") if field in found}
     return {field: options for field, options in found.items() if options}
+
+
+def open_to(plain: str, columns: Columns, found: dict[str, list[str]]) -> Iterator[str]:
+    """The fields for which `candidates`, having `found` these, had to weigh a column of this plain name."""
+    for field, common in ALIASES.items():
+        if field in found or field not in columns:
+            # A seed may be set aside only after it has kept a last resort out.
+            better = field != "run" and any(plain_name(name) in common for name in found.get(field, ()))
+            if plain in common or (plain in _LAST_RESORT.get(field, ()) and not better):
+                yield field
+
+
+def is_settled(field: str, column: pl.Series, files: pl.Series) -> bool:
+    """Whether `candidates` is sure to judge the column as it would judge each file's part of it."""
+    if column.dtype.is_nested() or field == "task":
+        return True
+    if is_score(field):
+        return not values.read(column, SCORE)[1].any()
+    texts = values.text(column)
+    long = texts.str.len_chars() > _LONGEST_NAME
+    if long.any() or field != "run":
+        return long.all() or not long.any()
+    by_file = pl.DataFrame({"file": files, "seed": texts}).group_by("file")
+    differ = by_file.agg((pl.col("seed").n_unique() == pl.len()) & (pl.len() > 2))["seed"]
+    return not differ.any() and not _all_differ(column)
 
 
 def _all_differ(column: pl.Series) -> bool:

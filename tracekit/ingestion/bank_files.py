@@ -23,8 +23,7 @@ class Misshapen(ValueError):
 
 def text_of(file: File) -> str:
     """The whole file as text."""
-    with file.open() as stream:
-        content = stream.read().removeprefix(BOM_UTF8)
+    content = file.content()
     try:
         return content.decode()
     except UnicodeDecodeError as error:

@@ -17,14 +17,13 @@ _LIKE_SHARE = (pl.col("lowest") >= 0) & pl.col("highest").is_between(0, 1, close
 _RANGE = pl.col("lowest").min(), pl.col("highest").max()
 
 
-def percent_scale(claims: pl.DataFrame) -> str | None:
-    """What to say of a source whose truth may be in percent."""
-    for low, high in claims.select(_RANGE).filter(_LIKE_PERCENT).rows():
-        return (
-            f"has a truth from {low:g} to {high:g}, which is taken as it is. "
-            "If these are percentages, pass --scale truth=0:100."
-        )
-    return None
+def percent_scales(claims: pl.DataFrame) -> dict[str, str]:
+    """What to say of each source whose truth may be in percent."""
+    return {
+        source: f"has a truth from {low:g} to {high:g}, which is taken as it is. "
+        "If these are percentages, pass --scale truth=0:100."
+        for source, low, high in claims.group_by("source").agg(_RANGE).filter(_LIKE_PERCENT).rows()
+    }
 
 
 def mixed_scales(claims: pl.DataFrame) -> Iterator[Note]:

@@ -5,14 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tracekit.core import progress
 from tracekit.core.config import suggestion
 from tracekit.core.errors import InputError, UsageError
-from tracekit.ingestion import outputs
+from tracekit.ingestion import outputs, remote
+from tracekit.ingestion.files import HEAD_BYTES
 from tracekit.ingestion.naming import natural
 from tracekit.ingestion.readers import readers
 from tracekit.ingestion.source import File, Reader, Source
+from tracekit.ingestion.walk import Walk, objects
 
 PathLike = str | os.PathLike[str]
+
+# So much of the small files stays in memory from detection, and is not read again.
+_KEPT_BYTES = 128 << 20
 
 
 @dataclass
@@ -26,35 +32,82 @@ class Found:
     # Reports and reviewed banks in folders.
     outputs: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
+    # Links in folders that lead outside all the paths.
+    outside: list[str] = field(default_factory=list)
+    # Whether the files that are one bank have been made one source.
+    grouped: bool = False
 
 
-def find(paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path], bool]) -> Found:
-    """Each file once, in an order that does not depend on that of the paths."""
+def find(
+    paths: Iterable[PathLike], format: str | None, is_store: Callable[[Path], bool], also: Iterable[str] = ()
+) -> Found:
+    """Each file once, in an order that does not depend on that of the paths.
+
+    `also` names further files, which count as met in a folder, and are left out if they are gone.
+    """
     known = {reader.name: reader for reader in readers()}
     if format is not None and format not in (*known, "native"):
         raise UsageError(f'There is no format "{format}". {suggestion(format, (*known, "native"))}')
-    chosen = [one for one in known.values() if format in (None, one.name, "native" if one.plain else None)]
-    found = Found()
-    files: dict[Path, File] = {}
-    named: set[Path] = set()
-    inner: list[Path] = []
-    for given in paths:
-        path = Path(given).expanduser()
-        found.paths.append(str(given))
-        if not os.fspath(given) or not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
-            raise InputError.at(given, "there is no such file or folder", remedy="Check the path.")
-        if is_store(path):
+    with progress.task("Finding logs"):
+        return _find(list(paths), format, is_store, also)
+
+
+def exists(name: str) -> bool:
+    """Whether there is a file at this path or URL."""
+    return _size_of(name) is not None
+
+
+def _size_of(name: str) -> int | None:
+    if remote.is_url(name):
+        return remote.size_of(name)
+    return os.path.getsize(name) if os.path.isfile(name) else None  # noqa: PTH113, PTH202 (Path can raise)
+
+
+def _local(given: PathLike) -> Path:
+    text = os.fspath(given).removeprefix("file://")
+    if not text or not os.path.exists(path := Path(text).expanduser()):  # noqa: PTH110 (Path.exists can raise)
+        raise InputError.at(given, "there is no such file or folder", remedy="Check the path.")
+    return path
+
+
+def _met(found: Found, paths: list[PathLike], walk: Walk) -> Iterator[tuple[str, File, bool]]:
+    """Each file's real path or URL, the file, and whether the user named it."""
+    urls = [str(one) for one in paths if remote.is_url(one) and not str(one).startswith("file://")]
+    local = [_local(one) for one in paths if one not in urls]
+    walk.given |= {path.resolve() for path in local}
+    for path in local:
+        if walk.is_store(path):
             found.stores.append(path.resolve())
-            continue
-        if not path.is_dir() and not path.is_file():
-            raise InputError.at(given, "it is not a regular file", remedy="Save it to a file first.")
-        for each in _walk(path, is_store, inner) if path.is_dir() else [path]:
-            # A link keeps its own name, which may be what says the arm and the run.
-            file = File(each.parent.resolve() / each.name, str(each))
-            real = each.resolve()
-            files[real] = min(file, files.get(real, file), key=lambda one: one.name)
-            if each is path:
-                named.add(real)
+        elif path.is_dir():
+            yield from ((real, file, False) for real, file in walk.files(path))
+        elif path.is_file():
+            yield str(path.resolve()), File.at(str(path), path.stat().st_size), True
+        else:
+            raise InputError.at(path, "it is not a regular file", remedy="Save it to a file first.")
+    for url in urls:
+        files, stores = objects(url)
+        found.passed_over += stores
+        yield from ((file.name, file, file.url == url.rstrip("/")) for file in files)
+
+
+def _find(
+    paths: list[PathLike], format: str | None, is_store: Callable[[Path], bool], also: Iterable[str]
+) -> Found:
+    known = {reader.name: reader for reader in readers()}
+    chosen = [one for one in known.values() if format in (None, one.name, "native" if one.plain else None)]
+    found, walk = Found(paths=list(map(str, paths))), Walk(set(), is_store)
+    files: dict[str, File] = {}
+    named: set[str] = set()
+    for real, file, by_name in _met(found, paths, walk):
+        if real not in files or file.name < files[real].name:
+            files[real] = file
+        if by_name:
+            named.add(real)
+    for name in also:
+        real = name if name in files or remote.is_url(name) else os.path.realpath(name)
+        if real not in files and (size := _size_of(name)) is not None:
+            files[real] = File.at(name, size)
+    found.outside, inner = sorted(set(walk.outside)), walk.stores
     unclaimed = {file.path: file for file in sorted(files.values(), key=lambda one: natural(one.name))}
     explicit = {files[real].path for real in named}
     _set_outputs_aside(found, unclaimed, explicit)
@@ -93,31 +146,18 @@ def _claim(
             return (forced and file.path in explicit) or file.suffix in reader.suffixes
 
         tests.append((reader, by_name))
+    kept = 0
     for reader, test in tests:
+        left = set(map(id, unclaimed.values()))
         for file in list(unclaimed.values()):
-            if file.path in unclaimed and test(file):
+            if id(file) in left and test(file):
                 del unclaimed[file.path]
                 others = tuple(reader.companions(file, unclaimed)) if reader.companions else ()
                 for other in others:
-                    unclaimed.pop(other.path, None)
+                    left.discard(id(unclaimed.pop(other.path, None)))
                 found.sources.append(Source(reader, (file, *others), found=file.path not in explicit))
-                file.forget_head()
-
-
-def _walk(folder: Path, is_store: Callable[[Path], bool], stores: list[Path]) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError.at(error.filename, f"cannot be listed: {error.strerror}", remedy="Check its rights.")
-
-    seen = set()
-    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        here = Path(root)
-        repeated = here.resolve() in seen
-        seen.add(here.resolve())
-        if repeated or is_store(here):
-            stores += [] if repeated else [here]
-            folders.clear()
-            continue
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        # Excel keeps a "~$" file beside a workbook that is open.
-        shown = (here / name for name in files if not name.startswith((".", "~$")))
-        yield from (path for path in shown if path.is_file())
+                for one in (file, *others):
+                    small = one.size is not None and one.size < HEAD_BYTES
+                    kept += (one.size or 0) * small
+                    if not small or kept > _KEPT_BYTES:
+                        one.forget_head()

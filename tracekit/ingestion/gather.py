@@ -1,14 +1,18 @@
 """Stage many sources. This loop is the one place that decides where and in what order that happens."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import PurePath
+from typing import Any
 
+from tracekit.core import progress
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.wording import count, names
+from tracekit.ingestion.batches import Read, Stager, batches, one_by_one, run
 from tracekit.ingestion.columns import Undecided
 from tracekit.ingestion.find import Found
 from tracekit.ingestion.options import ReadOptions
@@ -18,6 +22,9 @@ from tracekit.ingestion.source import Source
 from tracekit.ingestion.stage import NotALog, OwnOutput
 
 _MOST_ALIKE = 12
+
+# As `map`: the results in order. The function and the items can be pickled.
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 
 
 @dataclass
@@ -29,33 +36,68 @@ class Gathered:
     notes: list[Note] = field(default_factory=list)
 
 
-def gather(
-    found: Found, options: ReadOptions, read: Callable[[Source], tuple[Receipt, list[Part]]]
-) -> Gathered:
-    """Read every source. Files in folders that are not logs are passed over, unless nothing else is there."""
-    found.sources = regroup(found.sources, options, found.passed_over)
+def grouped(found: Found, options: ReadOptions) -> Found:
+    """The same, with the files that are one bank as one source."""
+    if not found.grouped:
+        found.sources, found.grouped = regroup(found.sources, options, found.passed_over), True
+    return found
+
+
+def _outcomes(
+    sources: list[Source], read: Stager | Read, spread: Spread, parts: list[Part]
+) -> Generator[tuple[Source, Receipt | InputError], None, None]:
+    if isinstance(read, Stager):
+        some = list(batches(sources))
+        results = spread(run, [read.job(batch) for batch in some])
+    else:
+        some = [[source] for source in sources]
+        results = (one_by_one(read, batch) for batch in some)
+    with progress.task("Reading logs", sum(source.size for source in sources) or None) as reading:
+        done = 0
+        try:
+            for batch, staged in zip(some, results, strict=True):
+                parts += staged.parts
+                yield from zip(batch, staged.outcomes, strict=False)
+                done += sum(source.size for source in batch)
+                reading.advance(done - reading.done)
+        finally:
+            if isinstance(results, Generator):
+                results.close()
+
+
+def gather(found: Found, options: ReadOptions, read: Stager | Read, spread: Spread | None = None) -> Gathered:
+    """Read every source. Files in folders that are not logs are passed over, unless nothing else is there.
+
+    Every batch of a `Stager` goes through `spread`. A plain function is called here, for each source in turn.
+    """
+    grouped(found, options)
     gathered, passed_over, outputs = Gathered(), list(found.passed_over), list(found.outputs)
     refusals = []
-    for source in found.sources:
-        try:
-            receipt, parts = read(source)
-        except OwnOutput:
-            outputs.append(source.shown)
-        except Undecided as refusal:
-            raise _with_a_way_round(refusal, source, found) from None
-        except NotALog as refusal:
-            if not source.found:
-                raise
-            refusals.append(refusal)
-            passed_over.append(source.shown)
-            if refusal.suspect and source.file.suffix != ".json":
-                why = str(refusal).removeprefix(f"{source.shown}: ")
-                gathered.notes.append(
-                    source.note("log_passed_over", "warning", f"looks like a log and was not read: {why}")
-                )
-        else:
-            gathered.receipts.append(receipt)
-            gathered.parts += parts
+    with closing(_outcomes(found.sources, read, spread or map, gathered.parts)) as outcomes:
+        for source, outcome in outcomes:
+            if isinstance(outcome, Receipt):
+                gathered.receipts.append(outcome)
+            elif isinstance(outcome, OwnOutput):
+                outputs.append(source.shown)
+            elif isinstance(outcome, Undecided):
+                raise _with_a_way_round(outcome, source, found) from None
+            elif not (isinstance(outcome, NotALog) and source.found):
+                raise outcome
+            else:
+                refusals.append(outcome)
+                passed_over.append(source.shown)
+                if outcome.suspect and source.file.suffix != ".json":
+                    why = str(outcome).removeprefix(f"{source.shown}: ")
+                    said = f"looks like a log and was not read: {why}"
+                    gathered.notes.append(source.note("log_passed_over", "warning", said))
+    if found.outside:
+        links = f"{count(len(found.outside), 'link')} to outside the folders given ({_listed(found.outside)})"
+        remedy = "To read what a link leads to, name the link or its target too."
+        if not gathered.receipts and not found.stores:
+            raise InputError.at(
+                ", ".join(found.paths), f"there are no logs to read: found {links}", remedy=remedy
+            )
+        gathered.notes.append(Note("links_not_followed", "warning", f"Did not follow {links}. {remedy}"))
     if not gathered.receipts and not found.stores:
         if refusals:
             raise max(refusals, key=lambda refusal: refusal.suspect)
@@ -117,5 +159,5 @@ def _short_names(paths: set[str]) -> dict[str, str]:
 
 
 def _renamed(note: Note, short: str) -> str:
-    name = PurePath(note.source).name
+    name = note.source.rpartition("/")[2]
     return short + note.message[len(name) :] if note.message.startswith(f"{name} ") else note.message

@@ -14,6 +14,7 @@ from tracekit.ingestion.nested import Columns, items_of
 from tracekit.ingestion.records import brief
 
 ORIGIN = ("source_file", "source_line", "source_member", "source_row")
+DEFAULT = "default_"
 
 # What one source knows of a run. `settle` joins these into the `runs` table.
 CLAIMS: dict[str, pl.DataType] = {
@@ -35,7 +36,8 @@ CLAIMS: dict[str, pl.DataType] = {
 class Context:
     """What holds for every row of a source."""
 
-    source: str
+    # None: the rows are of many sources, each a file. Their origin may then hold each row's defaults.
+    source: str | None
     # The arm and run of episodes that name none.
     defaults: Mapping[str, str]
     scale: Mapping[str, list[float]]
@@ -103,7 +105,7 @@ class _Rows:
     def has(self, name: str) -> pl.Series:
         if name not in self.columns:
             return self.index.is_null()
-        return (values.text(self.columns[name]).str.strip_chars() != "").fill_null(False)
+        return values.filled(self.columns[name])
 
     def only(self, mask: pl.Series) -> "_Rows":
         if mask.all():
@@ -144,19 +146,22 @@ class _Rows:
             if name not in ours and not (grades and (is_grade(name) or name in fields.NESTED_FIELDS)):
                 # polars would take these two shapes of name for a selection of columns.
                 selects = name == "*" or (name.startswith("^") and name.endswith("$"))
-                free = free_name(f"logged_{name}" if selects else name or "unnamed", taken)
+                # Arrow ends a name at a NUL.
+                spelt = name.replace("\0", "\\0") or "unnamed"
+                free = free_name(f"logged_{spelt}" if selects else spelt, taken)
                 taken[free] = None
                 extras.append(values.extra(column, untyped=self.context.untyped).alias(free))
         return table.hstack(extras)
 
     def claims(self, frame: pl.DataFrame, **counts: pl.Expr) -> pl.DataFrame:
         keys = [name for name in (*IDENTITY, *fields.RUN_FIELDS, "from_path") if name in frame.columns]
-        firsts = [pl.col(name).first() for name in ("run_key", *ORIGIN) if name in frame.columns]
-        claims = frame.group_by(keys, maintain_order=True).agg(*firsts, **counts)
         known = self.context
+        keys += ["source_file"] if known.source is None else []
+        firsts = [pl.col(name).first() for name in ("run_key", *ORIGIN) if name not in keys]
+        claims = frame.group_by(keys, maintain_order=True).agg(*firsts, **counts)
         return shaped(
             claims.with_columns(
-                source=pl.lit(known.source),
+                source=pl.col("source_file") if known.source is None else pl.lit(known.source),
                 ordered=pl.lit(known.ordered),
                 repeats=pl.lit(known.repeats),
                 aliased=pl.lit(known.aliased),
@@ -170,7 +175,10 @@ def _episodes(rows: _Rows) -> dict[str, pl.DataFrame]:
     defaults = {"suite": fields.DEFAULT_SUITE, **rows.context.defaults}
     rows.out.defaulted = {name: frame[name].null_count() for name in defaults}
     frame = frame.with_columns(
-        *(pl.col(name).fill_null(value) for name, value in defaults.items()),
+        *(
+            pl.col(name).fill_null(pl.col(DEFAULT + name) if DEFAULT + name in frame.columns else value)
+            for name, value in defaults.items()
+        ),
         from_path=pl.col("arm").is_null() | pl.col("run").is_null(),
     )
     frame = _with_run_key(frame)

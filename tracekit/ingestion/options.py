@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
 from tracekit.core.config import READ_OPTIONS as _IN_A_FILE
@@ -31,7 +32,7 @@ class ReadOptions:
 
     def to_dict(self) -> dict[str, Any]:
         """Only those given, so that an option added later does not make every stored source look changed."""
-        return {name: value for name, value in asdict(self).items() if value}
+        return {name: deepcopy(value) for name, value in vars(self).items() if value}
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:

@@ -1,7 +1,8 @@
 """What reading a source leaves: parts of tables, and a record of how it was read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,17 @@ class Part:
     """Some rows of one table, in memory or in a Parquet file."""
 
     table: str
-    # The names of the sources that the rows come from. A part may pack several small ones.
+    # The names of the sources that the rows come from. A part may pack several small files, in order.
     sources: tuple[str, ...]
     rows: int
     data: pl.DataFrame | Path
     # Rows of these files no longer count: their source was read again.
     without: tuple[str, ...] = ()
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        """Its columns."""
+        return self.scan().collect_schema() if isinstance(self.data, Path) else self.data.schema
 
     def scan(self) -> pl.LazyFrame:
         """The rows, unread."""
@@ -56,6 +62,12 @@ class Receipt:
     columns: list[str] = field(default_factory=list)
     rows: dict[str, int] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+
+    def of_another(self, name: str) -> "Receipt":
+        """The receipt of a single file that was read just as this one was."""
+        own, other = (one.rpartition("/")[2] for one in (self.name, name))
+        notes = [Note(one.code, one.level, other + one.message[len(own) :], name) for one in self.notes]
+        return replace(self, name=name, files=[name], notes=notes)
 
     def same_as(self, other: "Receipt") -> bool:
         """Whether both are the same bytes, read in the same way."""

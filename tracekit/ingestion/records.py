@@ -105,7 +105,8 @@ def _was_text(records: Sequence[Mapping[str, Any]], rows: pl.DataFrame) -> dict[
     """Once they are in one column, the id 1 cannot be told from the id "1"."""
     masks = {}
     for column in rows:
-        if column.dtype == pl.String and column.str.contains(r"^-?[0-9.]+$").any():
+        # Under its own name, a column such as `^t.*$` would be taken for a selection.
+        if column.dtype == pl.String and column.alias("").str.contains(r"^-?[0-9.]+$").any():
             mask = pl.Series([type(record.get(column.name)) is str for record in records])
             if 0 < mask.sum() < column.count():
                 masks[column.name] = mask

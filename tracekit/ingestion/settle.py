@@ -12,10 +12,9 @@ from tracekit.core.notes import Note
 from tracekit.core.tables import IDENTITY, TABLES
 from tracekit.core.wording import count, names
 from tracekit.ingestion import doubts, repeats
-from tracekit.ingestion.naming import natural
 from tracekit.ingestion.normalise import CLAIMS, ORIGIN, shaped
+from tracekit.ingestion.packing import in_order, union, widened
 from tracekit.ingestion.parts import Part
-from tracekit.ingestion.records import EXACT
 from tracekit.ingestion.runs import check_paths, combine, place_memories
 
 _ROW = ["source_file", "source_row"]
@@ -61,9 +60,9 @@ class Settled:
         for change in self.changes:
             if part.table in change.tables and not change.sources.isdisjoint(part.sources):
                 rows, same = change.apply(rows), False
-        has, wanted = part.scan().collect_schema(), self.schemas[part.table]
+        has, wanted = part.schema, self.schemas[part.table]
         if list(has.items()) != list(wanted.items()):
-            rows, same = rows.select(_widened(name, has.get(name), to) for name, to in wanted.items()), False
+            rows, same = rows.select(widened(has, wanted)), False
         return None if same else rows
 
     def tables(self) -> dict[str, pl.LazyFrame]:
@@ -78,7 +77,7 @@ class Settled:
 
 def settle(parts: Iterable[Part], repeats_override: str | None = None) -> Settled:
     """Join the parts of any number of sources into one study."""
-    ordered = sorted(parts, key=lambda part: natural(part.sources[0]))
+    ordered = in_order(parts)
     staged = [part.scan() for part in ordered if part.table == "claims"]
     everything = pl.concat([pl.LazyFrame(schema=CLAIMS), *staged], how="diagonal").collect(engine="in-memory")
     claims = everything.filter(pl.col("episodes").is_not_null())
@@ -94,7 +93,8 @@ def settle(parts: Iterable[Part], repeats_override: str | None = None) -> Settle
         _settle_memories(settled, everything.filter(pl.col("episodes").is_null()), claims)
     settled.runs = settled.runs.sort("run_key")
     for table in ("episodes", "memories"):
-        settled.schemas[table] = _union(table, [part for part in ordered if part.table == table])
+        schema = union(table, [part for part in ordered if part.table == table])
+        settled.schemas[table] = {name: pl.String() if to == pl.Null else to for name, to in schema.items()}
     return settled
 
 
@@ -177,37 +177,3 @@ def _settle_memories(settled: Settled, banks: pl.DataFrame, claims: pl.DataFrame
         settled.changes.append(_Change(("memories",), frozenset(moved["source"]), [_ROW[0], "run_key"], rows))
     runs = pl.concat([settled.runs, shaped(placed, TABLES["runs"])])
     settled.runs = runs.unique("run_key", keep="first", maintain_order=True)
-
-
-def _union(table: str, parts: list[Part]) -> dict[str, pl.DataType]:
-    """Our columns, then every source's extra fields by name, each in a type that holds all its values."""
-    kinds: dict[str, set[pl.DataType]] = {}
-    for part in parts:
-        for name, kind in part.scan().collect_schema().items():
-            if name not in TABLES[table]:
-                kinds.setdefault(name, set()).add(kind)
-    schema = dict(TABLES[table])
-    for name in sorted(kinds):
-        seen = kinds[name] - {pl.Null()}
-        if len(seen) == 1:
-            schema[name] = seen.pop()
-        elif seen == {pl.Int64(), pl.Float64()} and not any(_long(part, name) for part in parts):
-            schema[name] = pl.Float64()
-        else:
-            schema[name] = pl.String()
-    return schema
-
-
-def _long(part: Part, name: str) -> bool:
-    rows = part.scan()
-    if rows.collect_schema().get(name) != pl.Int64:
-        return False
-    return bool(rows.select((pl.col(name).cast(pl.Float64).abs() >= EXACT).any()).collect().item())
-
-
-def _widened(name: str, has: pl.DataType | None, wanted: pl.DataType) -> pl.Expr:
-    if has is None:
-        return pl.lit(None, wanted).alias(name)
-    if has == pl.Float64 and wanted == pl.String:
-        return pl.col(name).cast(pl.String).str.strip_suffix(".0")
-    return pl.col(name).cast(wanted)

@@ -1,96 +1,18 @@
 """What a reader is given, and what it gives back."""
 
-import bz2
-import gzip
 import hashlib
-import io
-import lzma
-import zlib
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path, PurePath
-from typing import IO, Any
 
 import polars as pl
 
-from tracekit.core.errors import InputError
 from tracekit.core.notes import Level, Note
-from tracekit.ingestion.decoding import CodePage, Transcoded, wide_encoding
-from tracekit.ingestion.naming import uncompressed
+from tracekit.ingestion.decoding import CodePage
+from tracekit.ingestion.files import File as File
 from tracekit.ingestion.options import ReadOptions
 
-BLOCK_BYTES = 32 << 20
 BATCH_ROWS = 100_000
-_HEAD_BYTES = 64 << 10
-
-
-@dataclass(frozen=True)
-class File:
-    """One file of logs. All reading goes through `open`."""
-
-    path: Path  # absolute
-    shown: str  # as the user would write it, for messages
-
-    @property
-    def name(self) -> str:
-        """What `source_file` holds."""
-        return self.path.as_posix().encode(errors="backslashreplace").decode()
-
-    @property
-    def suffix(self) -> str:
-        """The extension, in lower case and without that of any compression."""
-        return uncompressed(self.path).suffix.lower()
-
-    @cached_property
-    def head(self) -> bytes:
-        """The start of the content, for detection."""
-        with self.open() as stream:
-            return stream.read(_HEAD_BYTES).removeprefix(BOM_UTF8)
-
-    def forget_head(self) -> None:
-        """Free `head`, which over thousands of files adds up."""
-        self.__dict__.pop("head", None)
-
-    @contextmanager
-    def open(self, *, decompress: bool = True) -> Iterator[IO[bytes]]:
-        """The content, with UTF-16 as UTF-8. A failure to read it becomes a refusal that names the file."""
-        try:
-            with self.path.open("rb") as raw:
-                yield _narrowed(_decompressed(raw)) if decompress else raw
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            problem = f"cannot be read: {getattr(error, 'strerror', None) or error}"
-            raise InputError.at(self.shown, problem, remedy="Check that it is whole and readable.") from None
-
-    def blocks(self, *, quote: bytes | None = None) -> Iterator[tuple[int, bytes]]:
-        """Whole lines, a bounded block at a time, each with the number of its first line.
-
-        With `quote`, a block runs on to the end of a quoted cell that spans lines.
-        """
-        with self.open() as stream:
-            line = 1
-            while block := stream.read(BLOCK_BYTES) + stream.readline():
-                if quote and block.count(quote) % 2:
-                    block += _until_closed(stream, quote)
-                yield line, block.removeprefix(BOM_UTF8) if line == 1 else block
-                line += block.count(b"\n")
-
-
-def _until_closed(stream: IO[bytes], quote: bytes) -> bytes:
-    rest = bytearray()
-    # A stray quote never closes, and must not draw the whole file into one block.
-    while len(rest) < 32 << 20 and (line := stream.readline()):
-        rest += line
-        if line.count(quote) % 2:
-            break
-    return bytes(rest)
-
-
-def _narrowed(stream: Any) -> Any:
-    encoding = wide_encoding(stream.peek(8)[:8])
-    return io.BufferedReader(Transcoded(stream, encoding)) if encoding else stream
 
 
 def cut_off(file: File, line: int, text: str) -> Note:
@@ -100,22 +22,6 @@ def cut_off(file: File, line: int, text: str) -> Note:
         f"{name} is cut off in its last line, line {line} ({len(text):,} characters), which is not read."
     )
     return Note("cut_off", "warning", message, file.name)
-
-
-def _decompressed(raw: io.BufferedReader) -> Any:
-    magic = raw.peek(10)
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.open(raw)
-    if magic.startswith(b"BZh") and magic[4:10] == b"1AY&SY":
-        return bz2.open(raw)
-    if magic.startswith(b"\xfd7zXZ"):
-        return lzma.open(raw)
-    if magic.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow as pa
-
-        # Arrow's decoder notices a file that was cut short; zstandard's stream just ends.
-        return io.BufferedReader(pa.CompressedInputStream(raw, "zstd"))
-    return raw
 
 
 @dataclass(frozen=True)
@@ -196,6 +102,11 @@ class Source:
         """Its name in messages."""
         return self.file.shown if self.files else self.frame_name
 
+    @property
+    def size(self) -> int:
+        """Its bytes on disk, as far as they are known."""
+        return sum(file.size or 0 for file in self.files)
+
     def with_options(self, options: ReadOptions) -> "Source":
         """The source as its reader should see it."""
         return replace(self, options=options)
@@ -212,8 +123,5 @@ class Source:
 
     def sha256(self) -> str:
         """The hash of the file as it lies on disk; for a group, the hash of their hashes."""
-        hashes = []
-        for file in self.files:
-            with file.open(decompress=False) as stream:
-                hashes.append(hashlib.file_digest(stream, "sha256").hexdigest())  # type: ignore[call-overload]
+        hashes = [file.sha256() for file in self.files]
         return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()

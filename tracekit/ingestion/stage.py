@@ -1,5 +1,6 @@
 """Read one source, by itself and a batch at a time, into parts of tables."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -42,12 +43,12 @@ def stage(
 ) -> tuple[Receipt, list[Part]]:
     """Read a source. Nothing here looks at another, so sources can be staged anywhere, in any order."""
     source = source.with_options(options)
-    staging = _Staging(source, options, sink, watch)
+    staging = Staging(source, options, sink, watch)
     for item in _items(source):
         if isinstance(item, Note):
             staging.receipt.notes.append(item)
         else:
-            staging.add(item)
+            staging.add(item, staging.origin(item))
     staging.finish()
     return staging.receipt, staging.parts
 
@@ -81,8 +82,12 @@ def _no_column(where: str, name: str, path: str, columns: Iterable[str]) -> Inpu
     return InputError.at(where, problem, remedy=aliases.listing(columns))
 
 
-class _Staging:
-    def __init__(self, source: Source, options: ReadOptions, sink: Sink, watch: Watcher | None) -> None:
+class Staging:
+    """One source, while it is being read."""
+
+    def __init__(
+        self, source: Source, options: ReadOptions, sink: Sink, watch: Watcher | None = None
+    ) -> None:
         self.source, self.options, self.sink, self.watch = source, options, sink, watch
         self.receipt = blank_receipt(source, options)
         self.parts: list[Part] = []
@@ -106,13 +111,12 @@ class _Staging:
             source.name, defaults, options.scale, options.repeats, reader.ordered, reader.untyped
         )
 
-    def add(self, batch: Batch) -> None:
-        origin = self._origin(batch)
+    def add(self, batch: Batch, origin: pl.DataFrame) -> None:
         found = Normalised()
         if batch.rows.height:
             if self.source.found and self.source.reader.plain and outputs.is_output(batch.rows):
                 raise OwnOutput(self.source.shown)
-            from_pattern, unfitting = self._from_pattern(batch)
+            from_pattern, unfitting = self.from_pattern(batch)
             mapped = self.preparer.prepare(batch, from_pattern)
             self._learn(batch, mapped)
             if unfitting and "task" in self.fields:
@@ -136,7 +140,7 @@ class _Staging:
         self.records += batch.rows.height
 
     def _doubt(self, tables: dict[str, pl.DataFrame], mapped: Mapped) -> None:
-        if said := doubts.percent_scale(tables["claims"]):
+        for said in doubts.percent_scales(tables["claims"]).values():
             self.doubts["truth_scale"] = "info", said
         if said := doubts.baseline_as_run(tables["claims"], mapped.columns, mapped.used.get("arm", "arm")):
             self.doubts["baseline_as_run"] = "warning", said
@@ -144,7 +148,7 @@ class _Staging:
             said = f"has {brief(value)} among the scores of grade.{name}; such values count as unknown."
             self.doubts.setdefault("grade_not_a_score", ("warning", said))
 
-    def _origin(self, batch: Batch) -> pl.DataFrame:
+    def origin(self, batch: Batch) -> pl.DataFrame:
         rows = pl.int_range(self.records, self.records + batch.rows.height, eager=True)
         name = batch.file.name if batch.file else self.source.name
         return rows.to_frame("source_row").with_columns(
@@ -162,7 +166,7 @@ class _Staging:
         if not self.records and self.source.reader.plain and not self.fields & {"task", "memory_id"}:
             raise self._no_task()
 
-    def _from_pattern(self, batch: Batch) -> tuple[Mapping[str, str | pl.Series], str | None]:
+    def from_pattern(self, batch: Batch) -> tuple[Mapping[str, str | pl.Series], str | None]:
         """The fields that --pattern gives these rows; or none, and a file that does not fit it."""
         pattern = self.options.pattern
         if not pattern or not self.source.patterned:
@@ -264,6 +268,16 @@ class _Staging:
             self._note("rows_skipped", "warning", f"had {skipped} set aside; see the rejects table.")
         self.receipt.columns = list(self.columns)[:30]
         self.receipt.rows = {table: self.rows[table] for table in TABLES if self.rows[table]}
+
+    def receipt_if(self, rows: dict[str, int], defaults: dict[str, str], percent: str | None) -> Receipt:
+        """For files that were read together: the receipt of one with these rows, defaults and scale."""
+        one = copy.copy(self)
+        one.receipt, one.rows = replace(self.receipt, notes=list(self.receipt.notes)), Counter(rows)
+        one.defaulted = Counter(dict.fromkeys(+self.defaulted, one.rows["episodes"]))
+        one.named = self.named | {name: {value: None} for name, value in defaults.items()}
+        one.doubts = {"truth_scale": ("info", percent)} if percent else {}
+        one.finish()
+        return one.receipt
 
     def _note_names(self, episodes: int) -> None:
         whole = []

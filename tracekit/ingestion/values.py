@@ -46,6 +46,11 @@ def text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def filled(column: pl.Series) -> pl.Series:
+    """Which cells hold more than spaces."""
+    return (text(column).str.strip_chars() != "").fill_null(False)
+
+
 def read(column: pl.Series, field: Field, scale: Sequence[float] | None = None) -> list[pl.Series]:
     """The values, null where unknown or unfit, and a mask of the unfit."""
     kind = column.dtype

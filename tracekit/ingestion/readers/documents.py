@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -83,8 +82,7 @@ def parse(content: bytes | str) -> Any:
 
 def content_of(file: File) -> bytes:
     """All of a file."""
-    with file.open() as stream:
-        return stream.read().removeprefix(BOM_UTF8)
+    return file.content()
 
 
 def document(file: File) -> Json:

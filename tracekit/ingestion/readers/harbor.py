@@ -99,10 +99,7 @@ def _is_result(file: File) -> bool:
     """Told by two words alone where the name agrees, which spares parsing thousands of files twice."""
     head = file.head
     named = file.name.endswith(_RESULTS) and b'"trial_name"' in head and b'"task_name"' in head
-    found = named or detect(file)
-    if found:
-        file.forget_head()
-    return found
+    return named or detect(file)
 
 
 def _results(source: Source) -> Iterator[File]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -24,8 +23,7 @@ def detect(file: File) -> bool:
 
 def read(source: Source) -> Iterator[Batch | Note]:
     page = CodePage(source.shown, source.options.encoding)
-    with source.file.open() as stream:
-        content = page.utf8(stream.read().removeprefix(BOM_UTF8), 1)
+    content = page.utf8(source.file.content(), 1)
     try:
         document = loads(content) if content.strip() else []
     except json.JSONDecodeError as error:
