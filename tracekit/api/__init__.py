@@ -11,6 +11,7 @@ from tracekit.core.errors import InputError, TracekitError, UsageError
 from tracekit.ingestion import options as reading
 from tracekit.ingestion.find import Found, PathLike, find
 from tracekit.ingestion.readers.frame import source_of
+from tracekit.ingestion.remote import is_url
 from tracekit.store import ingesting, validating
 from tracekit.store.manifest import is_store
 from tracekit.store.opening import open_study
@@ -91,11 +92,14 @@ def ingest(
     *,
     dry_run: bool = False,
     drop_absent: bool = False,
+    scheduler: str | None = None,
     **read_options: Any,
 ) -> IngestSummary:
     """Add logs to a folder of Parquet tables, whole or not at all. Takes the options of `load`.
 
-    A source that the store holds is read again only if it or the options have changed.
+    A source that the store holds is read again only if it or the options have changed. Files that are one
+    source, such as Harbor's trials, are read again together; if some are gone, that is refused, unless
+    `drop_absent` lets their rows go. With `scheduler`, the address of one, a Dask cluster reads the logs.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -106,6 +110,14 @@ def ingest(
     """
     if not store and not dry_run:
         raise UsageError("Name the folder to write to with --store, or pass --dry-run.")
+    if is_url(store):
+        raise UsageError(
+            "A store is a folder on a disk, and cannot be a URL. Ingest to a folder, then copy it."
+        )
+    if dry_run and scheduler is not None:
+        raise UsageError(
+            "A dry run writes nowhere that workers could see. Leave out --scheduler or --dry-run."
+        )
     if read_options.pop("truth", None) is not None:
         raise UsageError("A store holds only what the logs say. Pass --truth to the commands that read it.")
     options = reading.read_options(read_options)
@@ -113,7 +125,9 @@ def ingest(
     if any(source.frame is not None for source in found.sources):
         raise UsageError("A store traces each row to a file. Write the frame to Parquet, and ingest that.")
     target = Path(store).expanduser() if store else None
-    return ingesting.ingest(found, target, options, dry_run=dry_run, drop_absent=drop_absent)
+    return ingesting.ingest(
+        found, target, options, dry_run=dry_run, drop_absent=drop_absent, scheduler=scheduler
+    )
 
 
 def validate(paths: Any, **read_options: Any) -> validating.ValidationSummary:

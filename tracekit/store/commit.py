@@ -83,7 +83,7 @@ class _Draft:
         for table, schema in settled.schemas.items():
             if not self.counts[table]:
                 files.append(self.add(self.scratch(table, (), pl.DataFrame(schema=schema)), table))
-        (self.folder / MANIFEST).write_text(self.manifest.to_json())
+        (self.folder / MANIFEST).write_bytes(self.manifest.to_json())
         for path in (MANIFEST, *self.counts, "."):
             sync(self.folder / path)
 

@@ -2,7 +2,9 @@
 
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -10,14 +12,15 @@ import polars as pl
 from tracekit.core import progress
 from tracekit.core.notes import Note
 from tracekit.core.tables import TABLES
+from tracekit.ingestion.batches import Stager
 from tracekit.ingestion.find import Found
-from tracekit.ingestion.gather import Gathered, all_notes, gather
+from tracekit.ingestion.gather import Gathered, Spread, all_notes, gather
 from tracekit.ingestion.naming import natural
 from tracekit.ingestion.options import ReadOptions
-from tracekit.ingestion.parts import Part, Receipt, dropping
+from tracekit.ingestion.parts import Receipt, dropping
 from tracekit.ingestion.settle import Settled, settle
-from tracekit.ingestion.source import Source
-from tracekit.ingestion.stage import blank_receipt, check_options_used, stage
+from tracekit.ingestion.stage import check_options_used
+from tracekit.store.cluster import connected
 from tracekit.store.commit import commit, recover
 from tracekit.store.disk import Scratch
 from tracekit.store.groups import read_apart, with_their_groups
@@ -29,40 +32,31 @@ from tracekit.store.summary import IngestSummary, SourceSummary
 
 
 def ingest(
-    found: Found, store: Path | None, options: ReadOptions, *, dry_run: bool, drop_absent: bool
+    found: Found,
+    store: Path | None,
+    options: ReadOptions,
+    *,
+    dry_run: bool,
+    drop_absent: bool,
+    scheduler: str | None,
 ) -> IngestSummary:
     """A dry run does all the same reading and checking, in a temporary folder."""
     name = None if store is None else str(store)
     if store is not None and not dry_run:
         home = store.resolve()
-        with writing(home) as scratch:
+        with (
+            nullcontext() if scheduler is None else connected(scheduler) as cluster,
+            writing(home) as scratch,
+        ):
             before = Snapshot(home, recover(home, scratch))
-            return _Ingest(name, before, scratch, options, dry_run, drop_absent).run(found)
+            spread = partial(cluster.map, scratch.folder) if cluster else None
+            return _Ingest(name, before, scratch, options, dry_run, drop_absent, spread).run(found)
     with tempfile.TemporaryDirectory(prefix="tracekit-") as folder:
         before = Snapshot(Path(folder), Manifest())
         if store is not None:
             check_target(store)
             before = Snapshot.open(store.resolve()) if read_manifest(store) else before
         return _Ingest(name, before, Scratch(Path(folder)), options, dry_run, drop_absent).run(found)
-
-
-@dataclass(frozen=True)
-class _IfChanged:
-    """Stages a source that the store does not hold as it is. It can be sent to another process."""
-
-    held: dict[str, Receipt]
-    options: ReadOptions
-    scratch: Scratch
-
-    def __call__(self, source: Source) -> tuple[Receipt, list[Part]]:
-        # Hashed first: a log that grows while it is read then shows as changed the next time.
-        wanted = blank_receipt(source, self.options)
-        wanted.sha256 = source.sha256()
-        if source.name in self.held and self.held[source.name].same_as(wanted):
-            return self.held[source.name], []
-        receipt, parts = stage(source, self.options, self.scratch)
-        receipt.sha256 = wanted.sha256
-        return receipt, parts
 
 
 @dataclass
@@ -73,6 +67,7 @@ class _Ingest:
     options: ReadOptions
     dry_run: bool
     drop_absent: bool
+    spread: Spread | None = None
 
     def run(self, found: Found) -> IngestSummary:
         manifest = self.before.manifest
@@ -100,7 +95,7 @@ class _Ingest:
         return self.summary(found, read, status, rows, notes)
 
     def read(self, found: Found, held: dict[str, Receipt], others: list[Snapshot]) -> Gathered:
-        read = gather(found, self.options, _IfChanged(held, self.options, self.scratch))
+        read = gather(found, self.options, Stager(self.options, self.scratch, held), self.spread)
         check_options_used(read.receipts, self.options)
         read.notes += check_options_apply(others, self.options, alone=not read.receipts)
         add_stores(read, others)

@@ -83,7 +83,10 @@ def _turn(store: Path) -> "BaseFileLock":
 
 
 def _clear_scratch(inner: Path) -> None:
-    for folder in inner.glob("scratch-*"):
+    for folder in list(inner.glob("scratch-*")):
+        # Moved first, since the workers of a cluster may still be writing to it.
+        with suppress(OSError):
+            folder = folder.rename(inner / f"scratch-{uuid.uuid4().hex}")
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import orjson
 
 from tracekit.core.errors import StoreError
 from tracekit.core.notes import Note
@@ -46,13 +48,13 @@ class Manifest:
     staged: list[Entry] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
-    def to_json(self) -> str:
+    def to_json(self) -> bytes:
         saved = {"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)}
-        return json.dumps(saved, indent=1, default=_plain) + "\n"
-
-
-def _plain(record: Any) -> dict[str, Any]:
-    return {one.name: getattr(record, one.name) for one in fields(record)}
+        try:
+            return orjson.dumps(saved, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        except TypeError:
+            # Text that is not Unicode, as an option or a file's name may be.
+            return json.dumps(saved, indent=2, default=asdict).encode() + b"\n"
 
 
 def commit_folder(store: Path, commit: int) -> Path:
@@ -108,7 +110,7 @@ def read_manifest(store: Path) -> Manifest | None:
 
 
 def _build(kind: Any, saved: dict[str, Any]) -> Any:
-    return kind(**{one.name: saved[one.name] for one in fields(kind) if one.name in saved})
+    return kind(**{name: saved[name] for name in kind.__dataclass_fields__ if name in saved})
 
 
 def _all(kind: Any, saved: list[dict[str, Any]]) -> list[Any]:

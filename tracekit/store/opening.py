@@ -8,12 +8,13 @@ import polars as pl
 from tracekit.core.errors import StoreError, UsageError
 from tracekit.core.notes import Note
 from tracekit.core.tables import TABLES
+from tracekit.ingestion.batches import Stager
 from tracekit.ingestion.find import Found
 from tracekit.ingestion.gather import Gathered, all_notes, gather
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt, dropping, in_memory
 from tracekit.ingestion.settle import settle
-from tracekit.ingestion.stage import check_options_used, stage
+from tracekit.ingestion.stage import check_options_used
 from tracekit.store.groups import with_their_groups
 from tracekit.store.locks import keep_for
 from tracekit.store.manifest import REBUILD, Manifest, commit_folder, read_manifest, verify
@@ -95,7 +96,7 @@ def open_study(found: Found, options: ReadOptions) -> Study:
     """One store alone is read as it lies. Anything else is settled together, as one ingest of it would be."""
     stores = [Snapshot.open(store) for store in found.stores]
     found = with_their_groups(found, sources_of(stores), options)
-    read = gather(found, options, lambda source: stage(source, options, in_memory))
+    read = gather(found, options, Stager(options, in_memory))
     check_options_used(read.receipts, options)
     notes = read.notes + check_options_apply(stores, options, alone=not read.receipts)
     if len(stores) == 1 and not read.receipts and _same_repeats(stores[0], options):

@@ -34,8 +34,13 @@ class IngestSummary:
 
     def to_dict(self) -> dict[str, Any]:
         """The same, ready for JSON."""
-        listed = {"sources": list(map(asdict, self.sources)), "notes": list(map(asdict, self.notes))}
-        return asdict(self) | listed
+        return vars(self) | {
+            "sources": [
+                vars(one) | {"mapping": dict(one.mapping), "rows": dict(one.rows)} for one in self.sources
+            ],
+            "rows": dict(self.rows),
+            "notes": list(map(asdict, self.notes)),
+        }
 
     def __str__(self) -> str:
         lines = []

@@ -21,15 +21,24 @@ from tracekit.cli.printing import say, say_json, warn_notes
     is_flag=True,
     help="When files that are one source are read again and some are gone, let the rows of those go.",
 )
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Have a Dask cluster read the logs. Its workers must see the store.",
+)
 @json_option
 @read_options
-def command(logs: Logs, store: str | None, dry_run: bool, drop_absent: bool, as_json: bool) -> None:
+def command(
+    logs: Logs, store: str | None, dry_run: bool, drop_absent: bool, scheduler: str | None, as_json: bool
+) -> None:
     """Read logs into a store of Parquet files, which every other command takes as a PATH.
 
     An ingest commits whole or not at all. Reading a source again changes nothing; a changed source
     replaces its own rows.
     """
-    summary = tracekit.ingest(logs.paths, store, dry_run=dry_run, drop_absent=drop_absent, **logs.options)
+    summary = tracekit.ingest(
+        logs.paths, store, dry_run=dry_run, drop_absent=drop_absent, scheduler=scheduler, **logs.options
+    )
     warn_notes(summary.notes)
     if as_json:
         say_json(summary.to_dict())

@@ -1,0 +1,225 @@
+"""An ingest on a real Dask scheduler and workers, all on loopback, makes the store that a local one does."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import tracekit
+from tests.ingestion.logs import contents, episodes, write
+from tests.ingestion.test_forms import FULL
+from tests.readers.harness_logs import SAMPLES
+from tests.store.dask_node import own_address
+from tracekit.core.errors import InputError, UsageError
+from tracekit.store import cluster, ingesting
+
+distributed = pytest.importorskip("distributed")
+
+ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Nodes(ExitStack):
+    """A scheduler and its workers, which end with this."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.scheduler = self.start("scheduler", "--port", "0")
+        self.address = self.said(self.scheduler, r"Scheduler at: +(\S+)")
+
+    def start(self, *args, **env):
+        command = [sys.executable, Path(__file__).with_name("dask_node.py"), *args, *ON_LOOPBACK]
+        env = os.environ | env | {"DASK_TEMPORARY_DIRECTORY": str(self.folder)}
+        process = self.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env))
+        self.callback(process.kill)
+        return process
+
+    def said(self, process, pattern):
+        lines = []
+        for line in process.stderr:
+            lines.append(line)
+            if found := re.search(pattern, line):
+                threading.Thread(target=process.stderr.read, daemon=True).start()
+                return found[1]
+        pytest.fail("".join(lines))
+
+    def worker(self, **env):
+        process = self.start("worker", self.address, "--no-nanny", "--nthreads", "1", **env)
+        self.said(process, r"Registered to: +(\S+)")
+        return process
+
+
+@pytest.fixture(autouse=True)
+def client_on_loopback(monkeypatch):
+    monkeypatch.setattr("distributed.utils._get_ip", own_address)
+
+
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory):
+    with Nodes(tmp_path_factory.mktemp("dask")) as nodes:
+        nodes.worker()
+        yield nodes
+
+
+@pytest.fixture
+def logs(tmp_path):
+    """Plain logs, small ones enough to be packed, a group, a series, and a file that is no log."""
+    write(tmp_path / "logs" / "full.jsonl", FULL)
+    for run in range(6):
+        write(tmp_path / "logs" / "a" / f"{run}.jsonl", episodes("abc", run=run, grades={"judge": run % 2}))
+    shutil.copytree(SAMPLES / "harbor", tmp_path / "logs" / "harbor")
+    shutil.copytree(SAMPLES / "notes", tmp_path / "logs" / "notes")
+    for run in range(40):
+        write(tmp_path / "logs" / "small" / f"{run}.csv", episodes(arm="small", run=run))
+    write(tmp_path / "logs" / "settings.json", [{"temperature": 0}])
+    return tmp_path / "logs"
+
+
+def on_disk(store):
+    return {path.relative_to(store): path.is_file() and path.read_bytes() for path in store.rglob("*")}
+
+
+def assert_as_local(paths, folder, scheduler):
+    spread = tracekit.ingest(paths, folder / "spread", scheduler=scheduler)
+    local = tracekit.ingest(paths, folder / "local")
+    assert (spread.sources, spread.rows, spread.notes) == (local.sources, local.rows, local.notes)
+    assert on_disk(folder / "spread") == on_disk(folder / "local")
+    return spread
+
+
+def test_a_worker_that_is_killed_midway_changes_no_byte_of_the_store(nodes, logs, tmp_path):
+    doomed = nodes.worker(DIE_IF=str(logs))
+    assert assert_as_local(logs, tmp_path, nodes.address).rows["episodes"] > 100
+    assert doomed.poll() == -signal.SIGKILL
+    write(logs / "small" / "7.csv", episodes("xyz", arm="small", run=7))
+    again = assert_as_local(logs, tmp_path, nodes.address)
+    assert [one.status for one in again.sources if one.status != "unchanged"] == ["replaced"]
+
+
+def test_a_bad_log_is_refused_as_it_is_locally(nodes, logs, tmp_path):
+    write(logs / "a" / "3.jsonl", episodes(truth="maybe"))
+    refusals = set()
+    for scheduler in (None, nodes.address):
+        with pytest.raises(InputError, match=r"3\.jsonl, line 1") as refusal:
+            tracekit.ingest(logs, tmp_path / "store", scheduler=scheduler)
+        refusals.add(str(refusal.value))
+    assert len(refusals) == 1 and not (tmp_path / "store").exists()
+
+
+def test_a_worker_that_does_not_see_the_store_is_named(nodes, logs, tmp_path, monkeypatch):
+    spread = cluster.Cluster.map
+
+    def elsewhere(self, folder, *args):
+        return spread(self, tmp_path / "unmounted" / "_tracekit" / folder.name, *args)
+
+    monkeypatch.setattr(cluster, "VISIBLE_SECONDS", 0)
+    monkeypatch.setattr(cluster.Cluster, "map", elsewhere)
+    with pytest.raises(UsageError, match=r"worker tcp://127.* cannot write to the store .*unmounted\. Put"):
+        tracekit.ingest(logs, tmp_path / "store", scheduler=nodes.address)
+
+
+def test_a_worker_that_does_not_see_a_log_is_named(nodes, logs, tmp_path, monkeypatch):
+    recover = ingesting.recover
+    monkeypatch.setattr(ingesting, "recover", lambda *args: (shutil.rmtree(logs / "a"), recover(*args))[1])
+    with pytest.raises(InputError, match=r"0\.jsonl: cannot be read.*worker tcp://127.*same path"):
+        tracekit.ingest(logs, tmp_path / "store", scheduler=nodes.address)
+
+
+def test_a_worker_with_another_version_is_refused(nodes, logs, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "99")
+    with pytest.raises(UsageError, match=f"has tracekit {tracekit.__version__}, and this is 99"):
+        tracekit.ingest(logs, tmp_path / "store", scheduler=nodes.address)
+
+
+def test_a_scheduler_with_no_workers_and_one_that_goes_away(logs, tmp_path, monkeypatch):
+    with Nodes(tmp_path) as empty:
+        monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0.1)
+        with pytest.raises(UsageError, match=r"no workers\. Start some: dask worker tcp"):
+            tracekit.ingest(logs, tmp_path / "store", scheduler=empty.address)
+        # Its tasks are handed over, and wait for a worker, when the scheduler dies.
+        answers = iter([True])
+        asked = cluster.Cluster._has_workers
+
+        def has_workers(self):
+            return next(answers, False) or (empty.scheduler.kill(), empty.scheduler.wait(), asked(self))[2]
+
+        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
+        monkeypatch.setattr(cluster.Cluster, "_has_workers", has_workers)
+        with pytest.raises(UsageError, match="did not finish"):
+            tracekit.ingest(logs, tmp_path / "store", scheduler=empty.address)
+    assert not (tmp_path / "store").exists()
+
+
+def test_refusals_before_any_work(logs, tmp_path, monkeypatch):
+    def refused(message, store=tmp_path / "store", **options):
+        with pytest.raises(UsageError, match=message):
+            tracekit.ingest(logs, store, **options)
+
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        refused("No Dask scheduler answers at tcp://127", scheduler=address)
+        refused("No Dask scheduler answers", scheduler="tcp://127.0.0.1:port")
+        refused("expected an address", scheduler="")
+        refused("Leave out --scheduler or --dry-run", scheduler=address, dry_run=True)
+        refused("cannot be a URL", store="memory://store")
+        monkeypatch.setitem(sys.modules, "distributed", None)
+        refused(r"needs Dask.*\[dask\]", scheduler=address)
+    assert not (tmp_path / "store").exists()
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """An S3 server on loopback, and an environment that names it and no other."""
+    s3fs, moto = pytest.importorskip("s3fs"), pytest.importorskip("moto.server")
+    server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    settings = {
+        "AWS_ENDPOINT_URL": endpoint,
+        "FSSPEC_S3_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(pytest.importorskip("fsspec.config").conf, "s3", {"endpoint_url": endpoint})
+    system = s3fs.S3FileSystem(endpoint_url=endpoint, skip_instance_cache=True)
+    system.mkdir("spread")
+    yield system
+    system.rm("spread", recursive=True)
+    s3fs.S3FileSystem.clear_instance_cache()
+    server.stop()
+
+
+def test_workers_read_logs_from_s3(bucket, logs, tmp_path):
+    shutil.rmtree(logs / "small")
+    bucket.put(str(logs), "spread/logs", recursive=True)
+    expected = contents(tracekit.load(logs))
+    shutil.rmtree(logs)
+    # A cluster of its own, since each worker must have the endpoint in its environment.
+    with Nodes(tmp_path) as nodes:
+        nodes.worker()
+        assert_as_local("s3://spread/logs", tmp_path, nodes.address)
+    study = tracekit.load(tmp_path / "spread")
+    assert contents(study) == expected
+    assert study.episodes["source_file"].str.starts_with("s3://spread/logs/").all()
+    # The other trials of the job are fetched again, and the group stays whole.
+    again = tracekit.ingest("s3://spread/logs/harbor/nightly/sort-file__z7Kq2", tmp_path / "spread")
+    assert [one.status for one in again.sources] == ["unchanged"]
