@@ -33,7 +33,7 @@ def _with_numbers(suite: Suite, pair: Pair) -> str | None:
     points, units = suite.unit_scale(), basis.units
     seen = abs(pair.mine.mean - pair.theirs.mean)
     gain = max(round(seen, 2), 0.01) if points else _rounded_up(seen)
-    search = Search(basis.spreads, gain, family=comparisons(suite))
+    search = Search(basis.planned, gain, family=comparisons(suite))
     # New orders get as many runs as the old ones, which keeps the design balanced.
     repeats = min(Counter(pair.mine.orders).values()) if len(pair.mine.named_orders) > 1 else 1
     now = pair.mine.runs.size // repeats

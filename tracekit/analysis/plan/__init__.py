@@ -104,7 +104,7 @@ def _plan_suite(suite: Suite, out: Output, request: Request, gain: float) -> lis
 def _propose(
     out: Output, subject: Subject, basis: spreads.Basis, request: Request, gain: float
 ) -> Design | None:
-    search = Search(basis.spreads, gain, request.power, request.orders, subject.family)
+    search = Search(basis.planned, gain, request.power, request.orders, subject.family)
     return Proposal(out, subject, basis, request, search).write()
 
 

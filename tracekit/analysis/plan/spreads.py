@@ -34,6 +34,26 @@ class Basis:
     run_df: int = 0
     # The part of the variance of a task's measured gain that was noise in the pilot.
     pilot_noise: float = 0.0
+    # As `run_df`, for the baseline.
+    baseline_df: int = 0
+
+    @property
+    def planned(self) -> Spreads:
+        """The spreads to plan with: a drift measured on few runs is not taken at its face value.
+
+        A small excess over noise is mostly chance. A large one is more often too low than too high, and too
+        few runs lose more power than too many gain. The two factors were chosen in simulation to bring the
+        power found nearest to that promised, and both go to 1 as the pilot grows.
+        """
+
+        def side(measured: Side, df: int) -> Side:
+            if not df:
+                return measured
+            beyond_chance = max(measured.drift - measured.noise / self.units / df, 0.0)
+            return replace(measured, drift=beyond_chance * (1 + 1.5 / df))
+
+        own, base = self.spreads.sides
+        return Spreads(self.spreads.task, (side(own, self.run_df), side(base, self.baseline_df)))
 
     def extreme(self, *, worst: bool) -> Spreads:
         """The spreads at one end of their 95% intervals."""
@@ -112,7 +132,8 @@ def measured(suite: Suite, mine: Scores, theirs: Scores, request: Request) -> Ba
     task_df = units - 1 if request.task_sd is None else 0
     # The side that varies most sets the plan, and that is as a rule the agent's.
     run_df = mine.runs.size - 1 if request.run_sd is None else 0
-    return Basis(spreads, units, tuple(filter(None, assumed)), task_df, run_df, noise)
+    baseline_df = (theirs.runs.size - 1 or mine.runs.size - 1) if request.baseline_run_sd is None else 0
+    return Basis(spreads, units, tuple(filter(None, assumed)), task_df, run_df, noise, baseline_df)
 
 
 def _side(table: Scores, clusters: Ints | None, units: int) -> Side | None:
