@@ -138,6 +138,28 @@ def test_a_code_is_explained_by_the_row_that_holds_it(library):
     assert check_sql(sql, library, "How many shelves are there?").failed == ("unasked_filter",)
 
 
+def test_a_table_of_links_may_be_named_for_a_role(library):
+    with closing(sqlite3.connect(library)) as connection:
+        connection.executescript(
+            "CREATE TABLE mentor (member_id, mentor_id); INSERT INTO mentor VALUES (2, 1), (3, 1)"
+        )
+    sql = "SELECT name FROM member JOIN mentor ON mentor.mentor_id = member.id"
+    assert check_sql(sql, library, "Who is a mentor?") == (1, None, ())
+
+
+def test_opaque_names_and_codes_are_not_held_against_a_query(library):
+    with closing(sqlite3.connect(library)) as connection:
+        connection.executescript(
+            "CREATE TABLE branch (b7, avgscore, plan); INSERT INTO branch VALUES (5, 6, 'KW ZZ')"
+        )
+    for task, sql in (
+        ("What is the average salary at each branch?", "SELECT b7 FROM branch"),
+        ("What is the average score at each branch?", "SELECT avgscore FROM branch"),
+        ("How many branches open weekly?", "SELECT count(*) FROM branch WHERE plan = 'KW ZZ'"),
+    ):
+        assert check_sql(sql, library, task) == (1, None, ())
+
+
 def test_without_the_task_a_pass_says_that_it_is_partial(library):
     sql = "SELECT title FROM book WHERE genre = 'Poetry'"
     for rules in ("general", "published"):

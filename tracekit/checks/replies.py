@@ -15,13 +15,14 @@ _QUERY = re.compile(rf"{_COMMENTS}(?:select|with)\b", re.I | re.S)
 # A reply that was cut short has no closing mark.
 _BLOCKS = (
     re.compile(
-        r"(?:```|~~~)(?:[ \t]*(?!select\b|with\b)[\w+-]*[ \t]*\r?\n|\w*sql\w*\s)?(.*?)(?:```|~~~|\Z)",
+        r"(?:```|~~~)(?:[ \t]*+(?!select\b|with\b)[\w+-]*+[ \t]*+\r?\n|\w{0,9}sql\w{0,9}\s)?"
+        r"(.*?)(?:```|~~~|\Z)",
         re.I | re.S,
     ),
     re.compile(r"<(?:sql|query|answer)>(.*?)(?:</(?:sql|query|answer)>|\Z)", re.I | re.S),
-    re.compile(r"\bexecute\[(.*)\]", re.I | re.S),
+    re.compile(r"\A(?>.*?\bexecute\[)(.*)\]", re.I | re.S),
     re.compile(r"\A`(.*)`\Z", re.S),
-    re.compile(r"`(select\s[^`]*\sfrom\s[^`]+)`", re.I),
+    re.compile(r"`(select\s(?>[^`]*?\sfrom\s)[^`]++)`", re.I),
 )
 # In prose, a query starts a line or follows a colon, and ends at a semicolon or a blank line.
 _IN_PROSE = re.compile(
@@ -29,7 +30,8 @@ _IN_PROSE = re.compile(
     r"(?:'[^']*+'|\"[^\"]*+\"|(?!\n[ \t\r]*\n)[^;])*+)",
     re.M,
 )
-_THEN_PROSE = re.compile(r"(?:;\s*\n|\n[ \t\r]*\n)\s*(?:This|The|Here|Note|Explanation|It)\b[ :]")
+_THEN_PROSE = re.compile(r"(?:;[ \t\r]*+\n|\n[ \t\r]*+\n)(?:This|The|Here|Note|Explanation|It)\b[ :]")
+_MOST_OBJECTS = 100
 _KEYS = ("sql", "query", "sql_query", "statement", "code", "input", "arguments", "args", "answer")
 
 
@@ -43,7 +45,7 @@ def sql_in(reply: str) -> str | None:
     """
     text = reply.rpartition("</think>")[2].strip().removeprefix("\ufeff")
     if _STATEMENT.match(text) and not (text.startswith("Select ") and "```" in text):
-        return _THEN_PROSE.split(re.split(r"\n\s*```|```\Z", text)[0])[0].strip()
+        return _THEN_PROSE.split(re.split(r"\n[ \t]*+```|```\Z", text)[0])[0].strip()
     for value in _arguments(text):
         if found := sql_in(value):
             return found
@@ -63,7 +65,9 @@ def query_in(step: str) -> str | None:
 
 def _arguments(text: str) -> Iterator[str]:
     """The likely values of a JSON object that is the text, or the argument of a call that is."""
-    if found := re.fullmatch(r"(?:```json|[\w.]{0,80}\(?)\s*(\{.*\})\s*(?:\)|```)?", text, re.S):
+    if text.count("{") <= _MOST_OBJECTS and (
+        found := re.fullmatch(r"(?:```json|[\w.]{0,80}\(?)\s*+(\{.*\})\s*+(?:\)|```)?", text, re.S)
+    ):
         try:
             fields = {key.lower(): value for key, value in json.loads(found[1]).items()}
         except (ValueError, RecursionError):

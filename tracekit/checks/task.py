@@ -8,6 +8,10 @@ _NUMBER_WORDS = {word: number for number, word in enumerate(_SMALL.split())} | {
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 _FILLERS = frozenset(("the", "and", "has", "for", "was", "are", "flag", "num"))
 _ENGLISH = re.compile(r"\b(the|of|what|which|who|how|list|show|find|give|return|count|are|all|each)\b")
+_ASKING = re.compile(
+    "what|which|many|much|there|list|show|find|give|return|count|number|total|average|have|does|with|from|that"
+    "|their|each|every|please|distinct|different|maximum|minimum|most|least|more|less|than"
+)
 # Beyond this, the text is a prompt with a schema or examples, and its words are not all the question's.
 _LONGEST_QUESTION = 500
 
@@ -66,6 +70,12 @@ class Task:
         """Whether any telling word of a value or of a column's name is in the text, in some form."""
         telling = [word for word in words(name) if len(word) > 2 and word not in _FILLERS]
         return any(alike(word, mine) for word in telling for mine in self.words - _FILLERS)
+
+    def words_beyond(self, names: list[str]) -> list[str]:
+        """Its telling words that are in none of these names or values."""
+        known = {word for name in names for word in words(name)}
+        telling = (word for word in self.words if len(word) > 3 and not _ASKING.fullmatch(word))
+        return [word for word in telling if not any(alike(word, other) for other in known)]
 
     @property
     def digits(self) -> list[float]:

@@ -49,4 +49,5 @@ def partly_checked(why: str) -> Verdict:
 
 def _short(detail: str) -> str:
     line = " ".join(detail.split()).encode(errors="replace").decode()
-    return line if len(line) <= _LONGEST_DETAIL else line[: _LONGEST_DETAIL - 1] + "…"
+    # Cut between words: part of an API key would not be known for one, and so would not be masked.
+    return line if len(line) <= _LONGEST_DETAIL else line[:_LONGEST_DETAIL].rpartition(" ")[0] + " …"

@@ -67,8 +67,8 @@ def _corruption(suite: Suite, out: Output, arm: str, made: Correction, failed: F
 def _exposure(suite: Suite, out: Output, arm: str, made: Correction, failed: Floats) -> None:
     whole, shown = suite.whole, pl.DataFrame()
     if has_bank(suite):
-        in_stream = pl.lit(pl.Series(whole.in_stream)).gather(pl.col("episode"))
-        asked = bank(suite).retrievals.filter(in_stream, arm=arm)
+        mine = pl.Series(inside(suite, arm) & whole.in_stream)
+        asked = bank(whole).retrievals.filter(pl.lit(mine).gather(pl.col("episode")))
         shown = asked.with_columns(reward=made.reward_of(asked, "reward")).drop_nulls("source")
         shown = shown.drop_nulls("reward") if shown["reward"].count() else shown
     if shown.is_empty():

@@ -106,7 +106,7 @@ def _warn(out: Output, arm: str, name: str | None, share: Estimate, flags: int, 
     """The warning is about these episodes. It is a problem where the interval shows that it would recur."""
     shown = share.high < break_even
     bounds = f"95% CI {percent(share.low)} to {percent(share.high)}; " if share.has_interval else ""
-    who = "All checks together" if name is None else f'The check "{name}"'
+    who = "Together, the checks" if name is None else f'The check "{name}"'
     message = (
         f'{who} flagged episodes of "{arm}" of which {percent(share.value)} are wrong '
         f"({bounds}{count(flags, 'flag')}), below the break-even of {break_even * 100:g}%. "

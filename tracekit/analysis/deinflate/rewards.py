@@ -44,7 +44,9 @@ class Correction:
 
     def reward_of(self, items: pl.DataFrame, *columns: str) -> pl.Series:
         """The first known of these columns of a bank's memories or retrievals, if they are rewards."""
-        return items.select(pl.coalesce(columns if self.stored_rewards else "source_self_grade")).to_series()
+        if not self.stored_rewards:
+            return self.whole.column("self_grade").gather(items["source"])
+        return items.select(pl.coalesce(columns)).to_series()
 
     def rows(self) -> pl.DataFrame:
         """A row for each memory that is still held, and for each episode that left none."""

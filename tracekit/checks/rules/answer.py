@@ -64,8 +64,11 @@ def missing_step(query: Query) -> str | None:
     """The task asks for an average, a count or an order, and the query has none, or the opposite order."""
     task, tree = query.task, query.tree
     names = {word for column in tree.find_all(exp.Column) for word in words(column.name)}
-    stored_mean = any(word in ("avg", "ave", "mean") or alike(word, "average") for word in names)
-    if task.says("average") and not (stored_mean or tree.find(exp.Avg, exp.Div)):
+    stored_mean = any(re.search("avg|^ave$|aver|mean", word) for word in names)
+    # A column may hold averages under any name, so it must be named for just what is to be averaged.
+    averaged = re.findall(r"\baverage (?:of )?(?:the )?(\w+)", task.lower) if task.is_question else []
+    is_raw = any(alike(word, name) for word in averaged for name in names)
+    if is_raw and not (stored_mean or tree.find(exp.Avg, exp.Div)):
         return "the task asks for an average, and the query takes none"
     counts = tree.find(exp.AggFunc) or query.rows.numeric or query.rows.blank
     stored_count = any(word in ("num", "number", "count", "total", "no") for word in names)

@@ -250,7 +250,9 @@ def _key_of(query: Query, field: Field) -> str | None:
     if last != "id":
         return None
     named = [table for table in query.database.tables if "".join(start).endswith(_singular(table) or "?")]
-    return max(named, key=len, default=None) if start else field.table
+    home = max(named, key=len, default=None) if start else field.table
+    # In a table of links, such as manager(person_id, manager_id), the table's name is a role.
+    return None if home == field.table and query.repeats(field) else home
 
 
 def _is_declared(query: Query, one: Field, other: Field) -> bool:

@@ -70,9 +70,10 @@ def unasked_filter(query: Query) -> str | None:
                 (value for value in unused if f" {value}" in task.text and task.quotes(value)), None
             ):
                 return f"it tests {one.field} for '{one.text}', and the task names '{named}'"
-            # A name that the query has no other use for may be this value in other words.
+            # A word that the query has no other use for may be this value in other terms.
             spare = [name for name in task.proper_names if squeezed(name) not in used]
-            if not (spare or task.hints_at(one.field.column)):
+            known = [*query.database.tables, *map(str, _fields(query)), *(lit.name for lit in query.literals)]
+            if not (spare or task.words_beyond(known) or task.hints_at(one.field.column)):
                 return f"the task says nothing of '{one.text}'"
     return None
 

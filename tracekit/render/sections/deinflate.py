@@ -56,6 +56,8 @@ def _change(view: View) -> str:
 
 def _flagged(view: View) -> str:
     flagged, checked = (int(view.rows(metric)["value"].sum()) for metric in ("flagged", "checked"))
+    if not checked:
+        return "Nothing could be checked"
     return f"{flagged:,} of {count(checked, 'checked episode')} {'is' if flagged == 1 else 'are'} flagged"
 
 
