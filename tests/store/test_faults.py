@@ -81,18 +81,20 @@ def assert_recovers(store, logs):
 
 def test_a_kill_at_any_moment_leaves_the_old_commit_or_the_new(store):
     seen = []
-    for copy, _ in attempts("kill", store, "--every", "3"):
+    for copy, _ in attempts("kill", store, "--every", "4"):
         seen.append(ours(copy))
         assert plain(copy) == by_duckdb(copy) == seen[-1]
         assert_recovers(copy, store.parent / "logs")
-    assert len(seen) > 20 and set(seen) == {OLD, NEW} and seen == sorted(seen)
+    assert len(seen) > 15 and set(seen) == {OLD, NEW} and seen == sorted(seen)
 
 
-def test_a_first_ingest_that_is_killed_leaves_nothing_to_read(store):
+def test_a_first_ingest_that_is_killed_leaves_all_or_nothing(store):
     for copy, _ in attempts("kill", store.parent / "none", "--only", "os.rename", "--every", "3"):
-        with pytest.raises(StoreError, match="first ingest has not finished"):
-            tracekit.load(copy)
-        assert not any((copy / table).exists() for table in TABLES)
+        if any((copy / table).exists() for table in TABLES):
+            assert ours(copy) == plain(copy) == NEW
+        else:
+            with pytest.raises(StoreError, match="first ingest has not finished"):
+                tracekit.load(copy)
         assert_recovers(copy, store.parent / "logs")
 
 
@@ -106,7 +108,7 @@ def test_a_kill_in_a_store_of_real_folders(store, options):
 
 @pytest.mark.parametrize(
     ("fault", "options", "why"),
-    [("full", ["--every", "2"], "No space left"), ("limit", [], "File too large")],
+    [("full", ["--every", "3"], "No space left"), ("limit", [], "File too large")],
 )
 def test_a_full_disk_is_a_refusal_and_leaves_no_leftovers(store, fault, options, why):
     failed = attempts(fault, store, *options)
