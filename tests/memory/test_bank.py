@@ -20,7 +20,9 @@ def test_a_retrieval_sees_the_memory_as_it_stood():
             {"memory_id": "m", "position": 3, "op": "delete", "text": "stale"},
         ],
     )
-    assert found.retrievals.select("source_task", "reward", "trusted", "wrong", "link").rows() == [
+    assert found.detailed(found.retrievals).select(
+        "source_task", "reward", "trusted", "wrong", "link"
+    ).rows() == [
         ("t0", 1.0, True, True, "known"),
         ("t0", 0.1, False, True, "known"),
         ("t2", 0.9, True, False, "known"),
@@ -54,7 +56,11 @@ def test_a_retry_sees_the_attempt_before_it_where_positions_restart():
         {"task": "t", "position": 0, "attempt": n, "truth": truth, "retrieved": ["t"] * (n > 0)}
         for n, truth in enumerate([0, 1, 0])
     ]
-    assert bank_of(rounds).retrievals.select("source_attempt", "wrong").rows() == [(0, True), (1, False)]
+    found = bank_of(rounds)
+    assert found.detailed(found.retrievals).select("source_attempt", "wrong").rows() == [
+        (0, True),
+        (1, False),
+    ]
 
 
 def test_a_source_is_unknown_if_the_event_could_follow_either_attempt():

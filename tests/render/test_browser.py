@@ -47,3 +47,17 @@ def test_a_page_of_22_arms_works_offline_fits_and_prints(open_page, tmp_path, mo
     assert page.locator("nav").is_hidden()
     assert page.evaluate("document.documentElement.scrollWidth") <= 690
     assert (visit.requests, visit.errors) == ([], [])
+
+
+def test_no_label_is_cut_off_at_the_edge_of_its_figure(open_page, tmp_path):  # noqa: F811
+    logs = tracekit.simulate(tasks=80, runs=2, orders=3, leniency=0.4, verifiers="independent,copy")
+    tracekit.report(tracekit.load([logs.episodes, logs.memories])).save(tmp_path / "report.html")
+    page = open_page(tmp_path / "report.html").page
+    outside = page.evaluate(
+        """() => [...document.querySelectorAll("figure svg text")].filter((text) => {
+          const own = text.getBoundingClientRect(), all = text.closest("svg").getBoundingClientRect();
+          return own.left < all.left - 2 || own.right > all.right + 2 || own.top < all.top - 2
+            || own.bottom > all.bottom + 2;
+        }).map((text) => text.textContent)"""
+    )
+    assert page.locator("figure svg").count() > 20 and outside == []

@@ -1,7 +1,6 @@
 """Charts put on a figure, in one style, for a notebook or for the page."""
 
 import io
-import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from matplotlib.text import Text
 from tracekit.render.figures import INK
 from tracekit.render.safe import plain
 from tracekit.render.section import Chart
+from tracekit.render.svg import DPI, element
 from tracekit.render.view import View
 
 _WIDTH = 9.0
@@ -28,6 +28,8 @@ _STYLE: dict[str, Any] = {
     "axes.edgecolor": "#b9c0c9",
     "axes.spines.top": False,
     "axes.spines.right": False,
+    # Otherwise every tick label is measured, to keep a title clear of it.
+    "axes.titley": 1.0,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#e9ecf0",
@@ -70,8 +72,7 @@ def draw(chart: Chart, view: View, ax: Axes | None = None) -> Figure:
         if ax is None:
             figure: Figure = _Figure(figsize=(_WIDTH, chart.height(view)), layout="constrained")
             ax = figure.add_subplot()
-            title = textwrap.fill(plain(chart.draw(view, ax), 260), 88)
-            figure.suptitle(title, x=0.005, ha="left", size=11, weight="bold")
+            _titled(chart, view, figure, ax)
         else:
             root = ax.get_figure(root=True)
             assert root is not None
@@ -87,14 +88,13 @@ def draw(chart: Chart, view: View, ax: Axes | None = None) -> Figure:
 
 def svg(chart: Chart, view: View) -> tuple[str, str]:
     """The chart's title, and the chart as an element for an HTML page."""
-    buffer = io.StringIO()
-    figure = draw(chart, view)
     with _style():
-        figure.savefig(buffer, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    drawing = buffer.getvalue()
-    drawing = drawing[drawing.index("<svg") :]
-    # Groups are numbered from 1 in every figure, and nothing refers to them.
-    drawing = re.sub(r'<g id="[^"]*"', "<g", drawing)
-    # Its style rule would apply to the whole page, so the page's style sheet has it instead.
-    drawing = re.sub(r"<style.*?</style>", "", drawing, count=1, flags=re.DOTALL)
-    return figure.get_suptitle().replace("\n", " "), re.sub(r">\s*\n\s*<", "><", drawing)
+        figure = Figure(figsize=(_WIDTH, chart.height(view)), dpi=DPI)
+        ax = figure.add_axes((0.1, 0.15, 0.8, 0.7))
+        title = _titled(chart, view, figure, ax)
+        return title.get_text().replace("\n", " "), element(figure, ax, title)
+
+
+def _titled(chart: Chart, view: View, figure: Figure, ax: Axes) -> Text:
+    title = textwrap.fill(plain(chart.draw(view, ax), 260), 88)
+    return figure.suptitle(title, x=0.005, ha="left", size=11, weight="bold")

@@ -50,7 +50,11 @@ class View:
     def rows(self, metric: str, **where: object) -> pl.DataFrame:
         """A metric's estimates. `order`, `run`, `subject` and `by` are null unless named; `...` is any."""
         unnamed = dict.fromkeys(("order", "run", "subject", "by"))
-        return matching(self.estimates, metric=metric, **(unnamed | where))
+        return matching(self._by_metric.get((metric,), self.estimates.clear()), **(unnamed | where))
+
+    @cached_property
+    def _by_metric(self) -> dict[tuple[object, ...], pl.DataFrame]:
+        return self.estimates.partition_by("metric", as_dict=True)
 
     def found(self, *codes: str, **where: object) -> pl.DataFrame:
         """The findings with any of these codes, or all of them."""
@@ -59,6 +63,16 @@ class View:
 
     def table(self, name: str, **where: object) -> pl.DataFrame:
         """This suite's rows of `result.tables[name]`; an empty frame if there is no such table."""
+        key = name, *where.items()
+        if key not in self._tables:
+            self._tables[key] = self._table(name, where)
+        return self._tables[key]
+
+    @cached_property
+    def _tables(self) -> dict[tuple[object, ...], pl.DataFrame]:
+        return {}
+
+    def _table(self, name: str, where: dict[str, object]) -> pl.DataFrame:
         table = self.result.tables.get(name)
         if table is None or table.is_empty():
             return pl.DataFrame() if table is None else table

@@ -12,27 +12,33 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.common.bank_events import events, run_index, timeline
+from tracekit.analysis.common.bank_events import events, timeline
+from tracekit.analysis.common.bank_links import asked, linked
+from tracekit.analysis.common.keys import nullable, opens, whole_numbers
 from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
+from tracekit.stats.estimate import Ints
+
+_OF_STATE = ("source", "reward", "wrong", "source_self_grade", "source_weight")
 
 
 @dataclass(frozen=True, eq=False)
 class Bank:
     """Get one from `bank(suite)`.
 
-    All three frames have `run_index` (into `suite.runs`), `run_key`, `arm`, `memory_id`, `memory` (a number
-    for the pair, null for an unknown id), `trusted`, `wrong`, `reward`, and the source's `source` (an index
-    into `suite.whole`'s episodes), `source_task`, `source_attempt`, `source_truth`, `source_self_grade` and
-    `source_weight`. `reward` is the first known of: shown, stored, the source's self-grade.
+    All three frames are sorted by `run_index` (into `suite.runs`), and have `arm`, `memory_id`, `memory` (a
+    number for the run and the id, null for an unknown id) and `source` (an index into `suite.whole`'s
+    episodes). Memories and retrievals have `trusted`, `wrong`, `source_self_grade`, `source_weight` and
+    `reward`, which is the first known of: shown, stored, the source's self-grade.
 
     `memories` has one row for each memory as it last stood, deleted or not, with `born` and `deleted`
     (positions; `born_clock` and `deleted_clock` order them across attempts), `alive`, `is_episode`, `score`
-    (the stored reward) and `retrievals` (a count over the whole suite).
+    (the stored reward), `retrievals` (a count over the whole suite), `source_task`, `source_attempt` and
+    `source_truth`.
 
-    `retrievals` has one row for each memory shown to an episode, with `episode` (an index like `source`),
-    `task`, `attempt`, `position`, `rank`, `shown` and `link`: "known"; "unknown" (the id names nothing);
-    "early" (before the memory was written); "deleted" (after it was deleted).
+    `retrievals` has one row for each memory shown to an episode, in the order shown, with `episode` (an
+    index like `source`), `shown` and `link`: "known"; "unknown" (the id names nothing); "early" (before the
+    memory was written); "deleted" (after it was deleted). It can be very long, so `detailed` adds the rest.
 
     `events` has one row for each add, update or delete (`op`, `position`), by memory and then in time, with
     the state after it. Events and retrievals have a `clock` (see `bank_events`).
@@ -45,11 +51,17 @@ class Bank:
     memories: pl.DataFrame
     retrievals: pl.DataFrame
     events: pl.DataFrame
+    # What a retrieval's `state` indexes.
+    states: pl.DataFrame
 
     @cached_property
     def texts(self) -> pl.Series:
         """The latest text of each row of `memories`; null for an episode. Read only when asked for."""
         logged = self.suite.whole.table("memories", "text")["text"]
+        if logged.is_empty():
+            return logged.clear(self.memories.height)
+        if self.suite.parent is None and self.events.height == self.memories.height:
+            return logged.gather(self.events["row"])
         written = self.events.select("memory", "op", text=pl.lit(logged).gather(pl.col("row")))
         # A delete may quote the text that it removes, or say why: it counts only if nothing else does.
         latest = (
@@ -61,9 +73,38 @@ class Bank:
             "text"
         ]
 
+    @cached_property
+    def uses(self) -> tuple[Ints, Ints]:
+        """Each memory and episode that met, once, by memory. One that was not yet written met nobody."""
+        memory, size = whole_numbers(self.retrievals["memory"]), max(self.suite.whole.rows.size, 1)
+        met = (memory >= 0) & (self.retrievals["link"] != "early").to_numpy()
+        codes = (memory * size + self.retrievals["episode"].to_numpy())[met]
+        codes.sort()
+        codes = codes[opens(codes)]
+        memory = codes // size
+        return memory, codes - memory * size
+
+    def of_arm(self, frame: pl.DataFrame, arm: str) -> pl.DataFrame:
+        """An arm's rows of one of the frames. Its runs stand together, so nothing is copied."""
+        runs = np.flatnonzero(self.suite.run_arms == arm)
+        start, stop = np.searchsorted(frame["run_index"].to_numpy(), (runs[0], runs[-1] + 1))
+        return frame.slice(int(start), int(stop - start))
+
+    def detailed(self, retrievals: pl.DataFrame) -> pl.DataFrame:
+        """Some retrievals with their `task`, `attempt` and `position`, and as much of their source."""
+        episodes, states = (
+            timeline(self.suite.whole),
+            _judged(self.suite.whole, self.states, ("score",), None),
+        )
+        return retrievals.with_columns(
+            *episodes.select("task", "attempt", "position")[retrievals["episode"]],
+            *(states[f"source_{name}"].gather(retrievals["state"]) for name in ("task", "attempt", "truth")),
+            pl.col("link").cast(pl.String),
+        )
+
     def unlinked(self, arm: str) -> str | None:
         """A sentence on the arm's retrievals that match no memory of their time, if it has any."""
-        mine = self.retrievals.filter(arm=arm)
+        mine = self.of_arm(self.retrievals, arm).select("link", "memory_id")
         faults = {
             "unknown": "an id that is no memory and no earlier task of the run",
             "early": "a memory that was not yet written",
@@ -89,129 +130,68 @@ def bank(suite: Suite) -> Bank:
 
 def has_bank(suite: Suite) -> bool:
     """Whether any memory or retrieval is logged. Much cheaper than building an empty bank."""
-    return any(suite.whole.table(name, "memory_id").height for name in ("memories", "retrievals"))
+    return any(suite.whole.table(name).height for name in ("memories", "retrievals"))
 
 
 def _build(suite: Suite) -> Bank:
-    episodes = timeline(suite)
-    key = ("run_index", "task", "attempt")
-    asked = (
-        suite.table("retrievals", "rank", "memory_id", "score")
-        .with_columns(run_index=run_index(suite))
-        .drop("run_key")
-        .rename({"score": "shown"})
-        .join(episodes.select(*key, "episode", "position", "clock"), on=key)
-        .sort("episode", "rank", "memory_id")
-    )
-    history = events(suite, episodes, asked)
-    retrievals = _linked(asked, history, episodes["clock"])
-    memories = _latest(history, retrievals)
+    shown = asked(suite)
+    history, wanted = events(suite, shown)
+    retrievals, states = linked(suite, shown, wanted, history)
+    memories = _latest(history, retrievals, states)
 
-    rewards = pl.concat([history["score"], retrievals["shown"]])
-    on_unit_scale = rewards.is_between(0, 1).all() and suite.unit_scale("self_grade")
+    rewards = (history["score"], retrievals["shown"])
+    on_unit_scale = all(part.is_between(0, 1).all() for part in rewards) and suite.unit_scale("self_grade")
     mark = suite.options.pass_mark.get("self_grade", 0.5 if on_unit_scale else None)
-    return Bank(
-        suite,
-        _judged(suite, memories, ("last_shown", "score"), mark).drop("last_shown"),
-        _judged(suite, retrievals, ("shown", "score"), mark),
-        _judged(suite, history.drop("first"), ("score",), mark),
-    )
+    judged = _judged(suite, states, ("score",), mark)
+    state = retrievals["state"].cast(pl.UInt32)
+    retrievals = retrievals.with_columns(
+        state, *(judged[name].gather(state) for name in _OF_STATE)
+    ).with_columns(reward=pl.coalesce("shown", "reward"))
+    retrievals = retrievals.with_columns(trusted=pl.col("reward") >= pl.lit(mark, pl.Float64))
+    memories = _judged(suite, memories, ("last_shown", "score"), mark).drop("last_shown")
+    arms = suite.runs["arm"].cast(pl.Enum(suite.runs["arm"].drop_nulls().unique().sort()))
+    frames = (memories, retrievals, history.drop("first", "key"))
+    memories, retrievals, history = (one.with_columns(arms.gather(one["run_index"])) for one in frames)
+    return Bank(suite, memories, retrievals, history, states)
 
 
-def _linked(asked: pl.DataFrame, history: pl.DataFrame, clocks: pl.Series) -> pl.DataFrame:
-    """Each retrieval with the state that its memory was in."""
-    state = ("source_task", "source", "score")
-    kept = history.filter(pl.col("op") != "delete")
-    if not (history["clock"].has_nulls() or asked["clock"].has_nulls()):
-        kept = kept.clear()
-    # Where the time of an event or a retrieval is unknown, only what never changed can be relied on.
-    constant = kept.group_by("memory").agg(
-        pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()).alias(f"any_{name}")
-        for name in state
-    )
-    known = (
-        history.group_by("memory")
-        .agg(pl.col("run_index", "memory_id", "is_episode").first(), timed=pl.col("clock").null_count() == 0)
-        .join(constant, on="memory", how="left")
-    )
-    rows = asked.join(known, on=("run_index", "memory_id"), how="left", maintain_order="left")
-    timed = (pl.col("timed") & pl.col("clock").is_not_null()).fill_null(False)
-    event = pl.lit(_last_before(history, rows))
-
-    def then(name: str) -> pl.Expr:
-        return pl.lit(history[name]).gather(event)
-
-    rows = rows.with_columns(
-        *(pl.when(timed).then(then(name)).otherwise(f"any_{name}").alias(name) for name in state),
-        op=pl.when(timed).then(then("op")),
-    )
-    source_clock = pl.lit(clocks).gather(pl.col("source"))
-    ahead = (source_clock >= pl.col("clock")) | (pl.col("source") == pl.col("episode"))
-    early = (timed & pl.col("op").is_null()) | ahead.fill_null(False)
-    unknown = pl.col("memory").is_null() | (early & pl.col("is_episode"))
-    link = pl.when(unknown).then(pl.lit("unknown")).when(early).then(pl.lit("early"))
-    return rows.select(
-        *asked.columns,
-        pl.when(~unknown).then("memory").alias("memory"),
-        *(pl.when(~early).then(name).alias(name) for name in state),
-        link=link.when(pl.col("op") == "delete").then(pl.lit("deleted")).otherwise(pl.lit("known")),
-    )
-
-
-def _last_before(history: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
-    """For each retrieval, the row of its memory's last event at an earlier time."""
-    times = history["clock"].drop_nulls().unique().sort().to_numpy()
-
-    def stamp(frame: pl.DataFrame) -> np.ndarray:
-        tick = np.searchsorted(times, frame["clock"].fill_null(0).to_numpy())
-        return np.asarray(frame["memory"].fill_null(-1).to_numpy() * (times.size + 1) + tick)
-
-    if history.is_empty():
-        return pl.repeat(None, rows.height, dtype=pl.Int64, eager=True)
-    # The running maximum keeps the stamps sorted across memories whose events cannot be placed.
-    found = np.searchsorted(np.maximum.accumulate(stamp(history)), stamp(rows)) - 1
-    same = (found >= 0) & (history["memory"].to_numpy()[found] == rows["memory"].fill_null(-1).to_numpy())
-    return pl.Series(found).set(pl.Series(~same), None)
-
-
-def _latest(history: pl.DataFrame, retrievals: pl.DataFrame) -> pl.DataFrame:
-    last = history.filter(pl.col("first").shift(-1, fill_value=True))
-    # A reward shown with an earlier version of the memory says nothing of this one.
-    current = pl.all_horizontal(
-        pl.col(name).eq_missing(last[name].gather(retrievals["memory"])) for name in ("source", "score")
-    )
-    uses = (
-        retrievals.select("memory", shown=pl.when(current).then("shown"))
-        .group_by("memory")
-        .agg(retrievals=pl.len().cast(pl.Int64), last_shown=pl.col("shown").drop_nulls().last())
-    )
+def _latest(history: pl.DataFrame, retrievals: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
+    first = last = history
+    if not history["first"].all():
+        first, last = history.filter("first"), history.filter(pl.col("first").shift(-1, fill_value=True))
+    last_shown = np.full(last.height, -1)
+    if retrievals["shown"].count():
+        # A reward shown with an earlier version of the memory says nothing of this one.
+        memory, state = retrievals["memory"], retrievals["state"]
+        current = memory.is_not_null() & retrievals["shown"].is_not_null()
+        for name in ("source", "score"):
+            current &= states[name].gather(state).eq_missing(last[name].gather(memory))
+        np.maximum.at(last_shown, memory.filter(current).to_numpy(), np.flatnonzero(current.to_numpy()))
     gone = pl.col("op") == "delete"
-    born = history.filter("first").select(pl.when(~gone).then(pl.col("position", "clock")))
-    return (
-        last.select(
-            *("memory", "run_index", "memory_id", "is_episode", "source_task", "source", "score"),
-            born=born["position"],
-            born_clock=born["clock"],
-            deleted_clock=pl.when(gone).then("clock"),
-            deleted=pl.when(gone).then("position"),
-            alive=~gone,
-        )
-        .join(uses, on="memory", how="left", maintain_order="left")
-        .with_columns(pl.col("retrievals").fill_null(0))
+    born = first.select(pl.when(~gone).then(pl.col("position", "clock")))
+    return last.select(
+        *("memory", "run_index", "memory_id", "is_episode", "source_task", "source", "score"),
+        born=born["position"],
+        born_clock=born["clock"],
+        deleted_clock=pl.when(gone).then("clock"),
+        deleted=pl.when(gone).then("position"),
+        alive=~gone,
+        retrievals=np.bincount(retrievals["memory"].drop_nulls().to_numpy(), minlength=last.height),
+        last_shown=retrievals["shown"].gather(nullable(last_shown)),
     )
 
 
 def _judged(suite: Suite, frame: pl.DataFrame, rewards: tuple[str, ...], mark: float | None) -> pl.DataFrame:
-    """Add the run's names, the source's scores, `reward`, `trusted` and `wrong`."""
+    """Add the source's scores, `reward`, `trusted` and `wrong`."""
+    rows = pl.Series(suite.rows).gather(frame["source"]).cast(pl.UInt32)
     sourced = frame.with_columns(
-        *(suite.runs[name].gather(frame["run_index"]) for name in ("run_key", "arm")),
-        *(
-            suite.column(name).gather(frame["source"]).alias(f"source_{name}")
-            for name in ("attempt", "truth", "self_grade", "weight")
-        ),
-    ).with_columns(reward=pl.coalesce(*rewards, "source_self_grade"))
+        suite.selection.column(name).gather(rows).alias(f"source_{name}")
+        for name in ("attempt", "truth", "self_grade", "weight")
+    )
+    reward = pl.coalesce(*rewards, "source_self_grade")
     return sourced.with_columns(
-        trusted=pl.col("reward") >= pl.lit(mark, pl.Float64),
+        reward=reward,
+        trusted=reward >= pl.lit(mark, pl.Float64),
         wrong=pl.col("source_truth") < pl.lit(suite.pass_mark(), pl.Float64),
     )
 

@@ -41,18 +41,21 @@ def run(analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any]) ->
     owned = {name for analysis in analyses for name in analysis.options}
     selection = Selection(study, Options.parse({k: v for k, v in given.items() if k not in owned}))
     with progress.task("Sorting the episodes"):
-        parts = [part for suite in selection.suites for part in (suite, *suite.slices())]
-        results = [_preamble(selection)]
-    with progress.task("Analysing", total=len(analyses) * len(parts)) as work:
-        for analysis in analyses:
-            work.label = f"Analysing: {analysis.name}"
-            own = {name: given[name] for name in analysis.options if given.get(name) is not None}
-            ledger = Ledger(analysis.name)
-            for part in parts:
-                analysis.analyse(part, Output(ledger, part), **own)
+        preamble = _preamble(selection)
+    ledgers = [Ledger(analysis.name) for analysis in analyses]
+    with progress.task("Analysing", total=len(analyses) * len(selection.suites)) as work:
+        # Suite by suite, so that what the analyses share is in memory for one suite at a time.
+        for suite in selection.suites:
+            parts = [suite, *suite.slices()]
+            for analysis, ledger in zip(analyses, ledgers, strict=True):
+                work.label = f"Analysing: {analysis.name}"
+                own = {name: given[name] for name in analysis.options if given.get(name) is not None}
+                for part in parts:
+                    analysis.analyse(part, Output(ledger, part), **own)
                 work.advance()
-            results.append(ledger.result())
-    return merge(results)
+            for part in parts:
+                part.release()
+        return merge([preamble, *(ledger.result() for ledger in ledgers)])
 
 
 def without_text(notes: Iterable[Note]) -> list[Note]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tracekit.analysis.common.keys import places
 from tracekit.analysis.common.options import Missing
 from tracekit.analysis.common.suite import Suite
 from tracekit.core.errors import UsageError
@@ -170,7 +171,7 @@ def _layout(suite: Suite, chosen: Ints, heldout: bool) -> tuple[Scores, tuple[An
     """An empty table for these episodes, and the cell of each."""
     runs = np.flatnonzero(np.bincount(suite.run_index[chosen]))
     tasks = planned_tasks(suite, heldout=heldout)
-    cells = np.searchsorted(runs, suite.run_index[chosen]), np.searchsorted(tasks, suite.task_index[chosen])
+    cells = places(runs, suite.run_index[chosen]), places(tasks, suite.task_index[chosen])
     labels = suite.runs["order"].to_list()
     empty = np.full((runs.size, tasks.size), np.nan)
     return Scores(empty, runs, tasks, tuple(labels[run] for run in runs)), cells

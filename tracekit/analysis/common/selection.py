@@ -60,12 +60,16 @@ class Selection:
         names = task.unique().sort()
         return names, task.cast(pl.Enum(names)).to_physical().to_numpy()
 
+    @cached_property
+    def memory_fields(self) -> list[str]:
+        """The columns of the table of memories."""
+        return self.study.scan("memories").collect_schema().names()
+
     def table(self, name: str, columns: tuple[str, ...], suite: str) -> pl.DataFrame:
         """Some columns of another table, for one suite."""
         if (name, *columns) not in self._tables:
             whole = self.study.scan(name).select("suite", *columns).collect()
-            parts = whole.partition_by("suite", as_dict=True, include_key=False)
-            self._tables[name, *columns] = whole.clear().drop("suite"), {k[0]: v for k, v in parts.items()}
+            self._tables[name, *columns] = whole.clear().drop("suite"), _by_suite(whole)
         empty, by_suite = self._tables[name, *columns]
         return by_suite.get(suite, empty)
 
@@ -130,3 +134,17 @@ class Selection:
             if unknown := sorted(marked - grades - {f"grade.{name}" for name in grades}):
                 known = wording.names(["truth", "self_grade", *sorted(grades)], 30)
                 raise UsageError(f'--pass-mark names "{unknown[0]}", but the scores are {known}.')
+
+
+def _by_suite(whole: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Where each suite's rows stand together, as they mostly do, nothing is copied."""
+    stretches = whole["suite"].rle().struct.unnest()
+    if not stretches["value"].is_unique().all():
+        return {
+            key[0]: rows for key, rows in whole.partition_by("suite", as_dict=True, include_key=False).items()
+        }
+    rows, ends = whole.drop("suite"), stretches["len"].cum_sum()
+    return {
+        suite: rows.slice(end - size, size)
+        for (size, suite), end in zip(stretches.select("len", "value").rows(), ends, strict=True)
+    }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tracekit.analysis.common.design import label_orders
+from tracekit.analysis.common.keys import distinct, places
 from tracekit.analysis.common.options import Options
 from tracekit.core.errors import UsageError
 from tracekit.core.tables import EPISODE_KEY
@@ -55,9 +56,9 @@ class Suite:
     ) -> Suite:
         """Number the tasks and name the orders."""
         names, codes = selection.task_codes
-        mine = codes[rows]
-        present = np.unique(mine)
-        tasks, task_index = names[present], np.searchsorted(present, mine).astype(np.int64)
+        mine = codes[rows].astype(np.int64)
+        present = np.unique(mine) if mine.size < names.len() else distinct(mine)
+        tasks, task_index = names[present], places(present, mine)
         suite = cls(selection, runs["suite"][0], runs, tasks, rows, run_index, task_index, baselines)
         if runs["order"].has_nulls():
             placed = {run: row for run, row in enumerate(suite.positions) if not np.isnan(row).all()}
@@ -92,11 +93,18 @@ class Suite:
         serving = {*self.baselines.values(), self.options.baseline}
         return [arm for arm in self.arms if arm in serving]
 
-    def column(self, name: str) -> pl.Series:
-        """One field for each episode, be it the episode's own or its run's."""
-        if name in self.runs.columns and not name.startswith("source_"):
-            return self.runs[name].gather(self.run_index)
-        return self.selection.column(name).gather(self.rows)
+    def column(self, name: str, episodes: pl.Series | None = None) -> pl.Series:
+        """One field for each episode, or for these, be it the episode's own or its run's."""
+        of_run = name in self.runs.columns and not name.startswith("source_")
+        rows = pl.Series(self.run_index if of_run else self.rows)
+        values = self.runs[name] if of_run else self.selection.column(name)
+        if values.null_count() == values.len():
+            return values.clear(rows.len() if episodes is None else episodes.len())
+        return values.gather(rows if episodes is None else rows.gather(episodes))
+
+    def logs(self, name: str) -> bool:
+        """Whether any episode has a value of this field."""
+        return bool(self.selection.column(name).count() and self.column(name).count())
 
     def numbers(self, name: str) -> Floats:
         """A numeric field for each episode, with NaN for null."""
@@ -198,6 +206,11 @@ class Suite:
                 inside = inside | np.array([arm in outside for arm in self.run_arms])[self.run_index]
                 baselines = {arm: base if arm in arms else None for arm, base in baselines.items()}
             yield replace(self._where(inside), baselines=baselines, by=field, slice=value, parent=self)
+
+    def release(self) -> None:
+        """Let go of all that was worked out and kept with this suite."""
+        for name in vars(self).keys() - {field.name for field in fields(self)}:
+            del vars(self)[name]
 
     def _where(self, kept: NDArray[np.bool_]) -> Suite:
         return replace(

@@ -77,7 +77,7 @@ def trusted_by(suite: Suite, arm: str, memories: pl.DataFrame) -> Trusted | None
     whole = suite.whole
     has_memories = np.zeros(suite.runs.height, dtype=bool)
     if has_bank(suite):
-        has_memories[bank(whole).memories["run_index"].unique().to_numpy()] = True
+        has_memories[bank(whole).memories["run_index"].to_numpy()] = True
     self_grade = suite.numbers("self_grade")
     bare = (
         ((suite.run_arms == arm) & ~has_memories)[suite.run_index] & suite.in_stream & ~np.isnan(self_grade)

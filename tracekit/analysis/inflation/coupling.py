@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.graded import describe, sample_of
+from tracekit.analysis.common.keys import ranks
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.inflation.usage import ArmUsage
@@ -40,7 +41,7 @@ def coupling(suite: Suite, out: Output, used: ArmUsage, corruption: Estimate | N
 
     # A retry follows a failure and may retrieve it, so it is set only against other runs' same retry.
     attempts = whole.numbers("attempt")[episodes].astype(np.int64)
-    items = np.unique(attempts * whole.tasks.len() + sample.tasks, return_inverse=True)[1]
+    items = ranks(attempts * whole.tasks.len() + sample.tasks)
     within = within_slope(share, failed, items, sample)
     if within is None:
         out.skip(("coupling", "attractor"), _REPEATS, arm=arm)

@@ -51,6 +51,7 @@ def write(context: Context, out: Output) -> None:
         ["memory", "episode"], keep="first", maintain_order=True
     )
     uses = uses.filter(pl.int_range(pl.len()).over("memory") < _MOST_USES)
+    uses = context.bank.detailed(uses)
     written = (
         versions(context.bank)
         .filter(pl.col("op") != "delete")

@@ -26,7 +26,7 @@ def episode(context: Context, index: int) -> Tables:
     def own(table: str, *columns: str) -> pl.DataFrame:
         return suite.selection.study.scan(table).filter(**key).select(columns).collect()
 
-    shown = context.bank.retrievals.filter(episode=index)
+    shown = context.bank.detailed(context.bank.retrievals.filter(episode=index))
     texts = (
         history.filter(pl.col("op") != "delete").select("memory", "text", written="clock").drop_nulls("text")
     )
@@ -71,7 +71,7 @@ def memory(context: Context, number: int) -> Tables:
         ),
         "source": _episodes(context, row["source"].drop_nulls(), "task_text"),
         "parents": pl.DataFrame({"memory_id": ids.gather(parents), "text": bank.texts.gather(parents)}),
-        "retrieved_by": _episodes(context, uses["episode"]).with_columns(uses["link"]),
+        "retrieved_by": _episodes(context, uses["episode"]).with_columns(uses["link"].cast(pl.String)),
         "descendants": line.select(
             memory_id=ids.gather(line["memory"]), generation="generation", parent=ids.gather(line["parent"])
         ),

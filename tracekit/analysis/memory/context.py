@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.bank import Bank, bank
@@ -50,20 +51,22 @@ class Context:
     def arms(self) -> list[str]:
         """The arms that have memories or retrievals in the whole suite, and are present here."""
         whole = self.whole.bank
-        arms = {arm for frame in (whole.memories, whole.retrievals) for arm in frame["arm"].unique()}
+        frames = (whole.memories, whole.retrievals)
+        arms = {
+            arm for arm in set(self.suite.run_arms) if any(whole.of_arm(one, arm).height for one in frames)
+        }
         return sorted(arms if self.suite.by is None else arms & set(self.suite.arms))
 
     @cached_property
     def written(self) -> pl.DataFrame:
         """The memories that have a `text`, deleted ones too: each run's oldest first, then as logged."""
-        logged = self.bank.events.drop_nulls("row").group_by("memory").agg(pl.col("row").min())
-        return (
-            self.bank.memories.with_columns(text=self.bank.texts)
-            .drop_nulls("text")
-            .join(logged, on="memory")
-            .sort("run_index", "born_clock", "row")
-            .drop("row")
-        )
+        rows = self.bank.memories.with_columns(text=self.bank.texts).drop_nulls("text")
+        if rows.is_empty():
+            return rows
+        logged = self.bank.events.select("memory", "row").drop_nulls()
+        first = np.full(self.whole.bank.memories.height, np.iinfo(np.int64).max)
+        np.minimum.at(first, logged["memory"].to_numpy(), logged["row"].to_numpy())
+        return rows.sort("run_index", "born_clock", pl.lit(pl.Series(first[rows["memory"].to_numpy()])))
 
     @cached_property
     def words(self) -> pl.Series:

@@ -81,16 +81,12 @@ def fit(context: Context) -> Fit:
 
 def _uses(context: Context) -> _Uses:
     """Each memory that enough episodes retrieved, with those episodes."""
-    bank, size = context.bank, max(context.suite.rows.size, 1)
-    often = bank.memories["retrievals"].to_numpy() >= LEAST_TASKS
-    if not often.any():
+    bank = context.bank
+    if not (bank.memories["retrievals"] >= LEAST_TASKS).any():
         return _Uses(*[np.zeros(0, dtype=np.int64)] * 3)
-    shown = bank.retrievals.select("memory", "episode", "link").filter(pl.col("link") != "early").drop_nulls()
-    memory, episode = shown["memory"].to_numpy(), shown["episode"].to_numpy()
-    codes = np.sort((memory * size + episode)[often[memory]])
-    memory, episode = np.divmod(codes[np.diff(codes, prepend=-1) > 0], size)
-    counts = np.bincount(memory, minlength=often.size)
-    return _Uses(np.arange(often.size), memory, episode).of(np.flatnonzero(counts >= LEAST_TASKS))
+    memory, episode = bank.uses
+    counts = np.bincount(memory, minlength=bank.memories.height)
+    return _Uses(np.arange(counts.size), memory, episode).of(np.flatnonzero(counts >= LEAST_TASKS))
 
 
 def _always_together(uses: _Uses) -> pl.DataFrame:
@@ -106,7 +102,12 @@ def _estimated(context: Context, uses: _Uses) -> pl.DataFrame:
     order = np.argsort(uses.exposure * (trials.unit.max() + 1) + trials.unit[uses.episode], kind="stable")
     uses = _Uses(uses.memories, uses.exposure[order], uses.episode[order])
     runs = context.bank.memories["run_index"].to_numpy()
-    retrieving = np.bincount(context.bank.retrievals["run_index"], minlength=suite.runs.height) > 0
+    retrieving = (
+        np.diff(
+            np.searchsorted(context.bank.retrievals["run_index"].to_numpy(), np.arange(suite.runs.height + 1))
+        )
+        > 0
+    )
 
     @cache
     def against(baseline: bool) -> tuple[Regression, Regression]:

@@ -1,5 +1,6 @@
 """Runs the rules: a finding for each memory at fault, and each rule's share of memories and retrievals."""
 
+import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.output import Output
@@ -13,6 +14,12 @@ _METHODS = {
     "rule_share": "flagged share of the memories checked; Korn-Graubard interval over runs and source tasks",
     "rule_exposure": "flagged share of the retrievals checked; Korn-Graubard interval over runs and tasks",
 }
+_NONE = pl.DataFrame(schema={"memory": pl.Int64, "evidence": pl.String, "related": pl.String})
+_NO_FLAGS = pl.DataFrame(
+    schema=dict.fromkeys(("arm", "order", "run", "memory_id", "code"), pl.String)
+    | {"hint": pl.Boolean, "retrievals": pl.Int64, "related": pl.String, "evidence": pl.String}
+)
+_VERDICTS = pl.Series([None, False, True])
 _NEEDS_SOURCE = "`source_task` on memory rows, to tell which slice a memory belongs to"
 _NEEDS_RETRIEVALS = "`retrieved` on each episode, with the ids of memories that a rule can check"
 
@@ -22,14 +29,15 @@ def flags(context: Context, rule: Rule) -> pl.DataFrame:
     whole = context.whole
     if rule.code not in whole.flagged:
         checked = rule.checks(whole)
-        empty = pl.DataFrame(schema={"memory": pl.Int64, "evidence": pl.String, "related": pl.String})
-        found = empty if checked.is_empty() else _fit_to_show(whole, rule, rule.find(whole))
-        whole.flagged[rule.code] = pl.concat([empty, found], how="diagonal_relaxed")
-        # The whole suite's memories are numbered by their row.
-        unchecked = pl.repeat(None, whole.bank.memories.height, dtype=pl.Boolean, eager=True)
-        whole.verdicts[rule.code] = unchecked.scatter(checked.sort(), False).scatter(
-            found["memory"].sort(), True
+        found = _NONE if checked.is_empty() else _fit_to_show(whole, rule, rule.find(whole))
+        whole.flagged[rule.code] = (
+            pl.concat([_NONE, found], how="diagonal_relaxed") if found.height else _NONE
         )
+        # The whole suite's memories are numbered by their row.
+        verdicts = np.zeros(whole.bank.memories.height, dtype=np.uint8)
+        verdicts[checked.to_numpy()] = 1
+        verdicts[found["memory"].to_numpy()] = 2
+        whole.verdicts[rule.code] = _VERDICTS.gather(verdicts)
     return whole.flagged[rule.code]
 
 
@@ -52,9 +60,13 @@ def at_fault(context: Context, rule: Rule, *, retrieved: bool = False) -> pl.Exp
 def of_arm(context: Context, arm: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """An arm's memories, and its retrievals of memories that had been written."""
     columns = ("memory", "trusted", "wrong", "source_weight")
-    memories = context.bank.memories.lazy().filter(arm=arm).select(*columns, "run_index", "source", "born")
-    retrievals = context.bank.retrievals.lazy().filter(pl.col("link").is_in(["known", "deleted"]), arm=arm)
-    return memories.collect(), retrievals.select(*columns, "episode").collect()
+    memories, shown = (
+        context.bank.of_arm(rows, arm) for rows in (context.bank.memories, context.bank.retrievals)
+    )
+    written = (shown["link"] == "known") | (shown["link"] == "deleted")
+    return memories.select(*columns, "run_index", "source", "born"), shown.select(*columns, "episode").filter(
+        written
+    )
 
 
 def write(context: Context, out: Output) -> None:
@@ -104,13 +116,14 @@ def _shares(
 
 
 def _findings(context: Context, out: Output, rule: Rule) -> None:
-    memories = context.bank.memories.select("memory", "run_index", "memory_id", "retrievals")
+    found = flags(context, rule)
+    if found.is_empty():
+        out.table("memory_flags", _NO_FLAGS)
+        return
+    memories = context.bank.memories.select("arm", "run_index", "memory_id", "retrievals")[found["memory"]]
     # A report shows the first few, so the most retrieved come first.
-    rows = (
-        context.named(flags(context, rule).join(memories, on="memory"))
-        .sort("arm", -pl.col("retrievals"), "memory")
-        .with_columns(code=pl.lit(rule.code), hint=rule.hint)
-    )
+    rows = context.named(found.hstack(memories).sort("arm", -pl.col("retrievals"), "memory"))
+    rows = rows.with_columns(code=pl.lit(rule.code), hint=rule.hint)
     order = (
         pl.lit("") if context.suite.runs.select("arm", "run").is_unique().all() else ", " + pl.col("order")
     )
@@ -118,9 +131,7 @@ def _findings(context: Context, out: Output, rule: Rule) -> None:
         'Memory "{}" of "{}" (run {}{}) {}', "memory_id", "arm", "run", order.fill_null(""), "evidence"
     )
     level = pl.lit("info" if rule.hint else "warning")
-    if rows.height:
-        out.findings(
-            rows.select("code", "arm", "order", "run", subject="memory_id", level=level, message=message)
-        )
-    listed = ("arm", "order", "run", "memory_id", "code", "hint", "retrievals", "related", "evidence")
-    out.table("memory_flags", rows.select(listed))
+    out.findings(
+        rows.select("code", "arm", "order", "run", subject="memory_id", level=level, message=message)
+    )
+    out.table("memory_flags", rows.select(_NO_FLAGS.columns))

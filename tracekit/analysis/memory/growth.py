@@ -5,6 +5,7 @@ import polars as pl
 
 from tracekit.analysis.common.bank_events import timeline
 from tracekit.analysis.common.bank_history import versions
+from tracekit.analysis.common.keys import distinct, places, ranks
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.memory.context import NEEDS_MEMORIES, Context
 from tracekit.stats.estimate import Estimate
@@ -20,7 +21,7 @@ def write(context: Context, out: Output) -> None:
     """A bank belongs to a whole run, so slices have none of this."""
     if context.suite.by is not None:
         return
-    episodes = timeline(context.suite).filter("in_stream")
+    episodes = timeline(context.suite).select("run_index", "clock", "in_stream").filter("in_stream")
     lengths = episodes.group_by("run_index").agg(episodes=pl.len(), end=pl.col("clock").max())
     suite = context.suite
     # A run that does not log its retrievals has not shown that a memory went unused.
@@ -82,7 +83,7 @@ def _changed(context: Context) -> pl.Series:
         texts = versions(bank).select("memory", "text").drop_nulls()
         same = pl.col("memory") == pl.col("memory").shift()
         changed[texts.filter(same, pl.col("text") != pl.col("text").shift())["memory"].to_numpy()] = True
-    changed[bank.events.filter(op="delete")["memory"].to_numpy()] = True
+    changed[bank.events["memory"].filter(bank.events["op"] == "delete").to_numpy()] = True
     return pl.Series(changed)
 
 
@@ -93,13 +94,19 @@ def _changes(context: Context) -> pl.DataFrame:
     and has a null clock if it has none. Such steps are not `exact`: they give a floor.
     """
     bank = context.bank
-    unplaced = bank.events.filter(pl.col("clock").is_null()).select("memory").unique()
     held = (pl.col("op") != "delete").cast(pl.Int64)
     before = pl.when(pl.col("memory") == pl.col("memory").shift()).then(held.shift()).otherwise(0)
-    placed = bank.events.join(unplaced, on="memory", how="anti", maintain_order="left").select(
-        "arm", "run_index", "clock", step=held - before, exact=True
+    steps = bank.events.select("memory", "arm", "run_index", "clock", step=held - before, exact=True)
+    if not steps["clock"].has_nulls():
+        return steps.drop("memory")
+    unplaced = steps.filter(pl.col("clock").is_null()).select("memory").unique()
+    placed = steps.join(unplaced, on="memory", how="anti", maintain_order="left").drop("memory")
+    first_use = (
+        bank.retrievals.select("memory", "clock")
+        .join(unplaced, on="memory")
+        .group_by("memory")
+        .agg(pl.col("clock").min() - 1)
     )
-    first_use = bank.retrievals.join(unplaced, on="memory").group_by("memory").agg(pl.col("clock").min() - 1)
     floor = (
         bank.memories.join(unplaced, on="memory")
         .join(first_use, on="memory", how="left")
@@ -112,22 +119,31 @@ def _curve(out: Output, arm: str, runs: pl.DataFrame, changes: pl.DataFrame) -> 
     exact = bool(changes["exact"].all())
     if not exact:
         out.skip("growth_curve", _NEEDS_POSITIONS, arm=arm)
-    changes = changes.drop_nulls("clock").sort("clock")
+    changes = changes.select("run_index", "clock", "step").drop_nulls("clock")
     if changes.is_empty():
         return
-    ends = dict(runs.select("run_index", "end").drop_nulls().iter_rows())
-    first, last = changes["clock"][0], max([changes["clock"][-1], *ends.values()])
-    grid = np.unique(np.linspace(first, last, _POINTS).round().astype(np.int64))
-    sizes = []
-    for run in changes.partition_by("run_index"):
-        clock, steps = run["clock"].to_numpy(), run["step"].to_numpy()
-        size = np.append(0, np.cumsum(steps))[np.searchsorted(clock, grid, side="right")]
-        going = grid <= max(clock[-1], ends.get(run["run_index"][0], clock[-1]))
-        sizes.append(pl.DataFrame({"position": grid[going], "size": size[going]}))
+    run, clock, step = (column.to_numpy() for column in changes)
+    row = ranks(run)
+    ends = np.full(row.max() + 1, clock.min())
+    np.maximum.at(ends, row, clock)
+    logged = runs.select("run_index", "end").drop_nulls()
+    place, end = places(distinct(run), logged["run_index"].to_numpy()), logged["end"].to_numpy()
+    np.maximum.at(ends, place[place >= 0], end[place >= 0])
+    last = max(ends.max(), end.max(initial=ends.max()))
+    grid = np.unique(np.linspace(clock.min(), last, _POINTS).round().astype(np.int64))
+    # Runs by points. The spare column takes a clock that rounding left beyond the grid.
+    cells = row * (grid.size + 1) + np.searchsorted(grid, clock)
+    steps = np.bincount(cells, step, ends.size * (grid.size + 1)).reshape(ends.size, -1)[:, :-1]
+    going = grid <= ends[:, None]
+    sizes = pl.DataFrame(
+        {
+            "position": np.broadcast_to(grid, going.shape)[going],
+            "size": steps.cumsum(axis=1)[going].astype(int),
+        }
+    )
     size_now = pl.col("size")
     curve = (
-        pl.concat(sizes)
-        .group_by("position")
+        sizes.group_by("position")
         .agg(value=size_now.mean(), least=size_now.min(), most=size_now.max(), runs=pl.len())
         .sort("position")
     )

@@ -16,7 +16,7 @@ def write(context: Context, out: Output) -> None:
     if context.suite.by is not None:
         return
     for arm in context.arms:
-        links = context.bank.retrievals.select("arm", "link").filter(arm=arm)["link"]
+        links = context.bank.of_arm(context.bank.retrievals, arm)["link"]
         if links.is_empty():
             out.skip(METRICS, "`retrieved` on each episode", arm=arm)
             continue

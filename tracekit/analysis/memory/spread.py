@@ -27,7 +27,9 @@ _LEAST_RUNS = 4
 
 def _found(context: Context) -> tuple[pl.Series, pl.DataFrame]:
     kept = vars(context.whole)
-    if "spread" not in kept:
+    if "spread" not in kept and context.whole.written.is_empty():
+        kept["spread"] = context.whole.written["memory"], phrases.discover(context.whole, pl.DataFrame())
+    elif "spread" not in kept:
         rows = phrases.writings(context.whole)
         kept["spread"] = rows["memory"].unique().sort(), phrases.discover(context.whole, rows)
     found: tuple[pl.Series, pl.DataFrame] = kept["spread"]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tracekit.analysis.common.keys import ranks
 from tracekit.analysis.common.suite import Suite
 from tracekit.stats.estimate import Floats, Ints
 from tracekit.stats.exposure import Regression, odds_residuals
@@ -46,9 +48,9 @@ class Trials:
         tasks = suite.tasks.len()
         cell = suite.task_index
         if attempt.any():
-            cell = np.unique(attempt * tasks + cell, return_inverse=True)[1]
+            cell = ranks(attempt * tasks + cell)
         group = suite.task_index if suite.clusters is None else suite.clusters[suite.task_index]
-        unit = np.unique(suite.run_index * (group.max() + 1) + group, return_inverse=True)[1]
+        unit = ranks(suite.run_index * (group.max() + 1) + group)
         position = suite.numbers("position")
         first, last = np.full(suite.runs.height, np.inf), np.full(suite.runs.height, -np.inf)
         np.fmin.at(first, suite.run_index, position)
@@ -59,7 +61,7 @@ class Trials:
         logged = ~np.isnan(suite.numbers("retrieved_count"))
         return cls(suite.run_index, cell, unit, truth, weight, covariates, logged)
 
-    @property
+    @cached_property
     def share(self) -> Floats:
         """Truth from 0 to 1. Another scale is taken from its lowest score to its highest."""
         seen = self.truth[self.weight > 0]

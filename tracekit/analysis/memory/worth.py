@@ -1,11 +1,16 @@
 """The pass rate of the episodes that retrieved each memory. It describes; it does not blame."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
+from tracekit.analysis.common.keys import Flags, places
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.scores import NEEDS_MARK
+from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.memory.context import Context
+from tracekit.stats.estimate import Floats, Ints
 from tracekit.stats.wilson import wilson
 
 METRICS = ("worth",)
@@ -25,23 +30,30 @@ def write(context: Context, out: Output) -> None:
     rows = _worth(context, _outcomes(context, mark))
     out.table("memory_worth", rows)
     for arm in context.arms:
-        mine = rows.filter(arm=arm)
+        mine = (rows["arm"] == arm).arg_true()
         if mine.is_empty():
             out.skip(METRICS, _NEEDS_USE, arm=arm)
-        elif mine.height > _MOST_ESTIMATES:
-            rest = f"only the {_MOST_ESTIMATES:,} most retrieved of {mine.height:,} memories are estimates"
+        elif mine.len() > _MOST_ESTIMATES:
+            rest = f"only the {_MOST_ESTIMATES:,} most retrieved of {mine.len():,} memories are estimates"
             out.skip(METRICS, f'a look at `result.tables["memory_worth"]`: {rest}', arm=arm)
-        estimates = mine.head(_MOST_ESTIMATES).rename({"memory_id": "subject"}).drop("run_pass_rate")
+        estimates = rows[mine.head(_MOST_ESTIMATES)].rename({"memory_id": "subject"}).drop("run_pass_rate")
         out.estimates(estimates.with_columns(metric=pl.lit("worth"), method=pl.lit(_METHOD)))
 
 
-def _outcomes(context: Context, mark: float) -> pl.DataFrame:
-    """The scored episodes of the stream. `unit` is the task, or with `cluster` its group."""
+class _Outcomes(NamedTuple):
+    """For each episode of the whole suite. Only the `scored` ones count: the stream's, with a truth."""
+
+    scored: Flags
+    passed: Flags
+    weight: Floats
+
+
+def _outcomes(context: Context, mark: float) -> _Outcomes:
     suite = context.suite.whole
     truth, weight = suite.numbers("truth"), np.nan_to_num(suite.numbers("weight"), nan=1.0)
-    # Where truth was labelled on a sample, an episode with no label did not go missing.
-    sampled = np.bincount(suite.run_index, weight != 1, suite.runs.height) > 0
     if suite.options.missing == "fail":
+        # Where truth was labelled on a sample, an episode with no label did not go missing.
+        sampled = np.bincount(suite.run_index, weight != 1, suite.runs.height) > 0
         fill = suite.options.missing_value
         truth = np.where(
             np.isnan(truth) & ~sampled[suite.run_index], -np.inf if fill is None else fill, truth
@@ -49,42 +61,42 @@ def _outcomes(context: Context, mark: float) -> pl.DataFrame:
     scored = ~np.isnan(truth) & suite.in_stream & (weight > 0)
     if context.suite is not suite:
         scored &= np.isin(suite.rows, context.suite.rows)
-    columns = {
-        "episode": np.arange(truth.size),
-        "run_index": suite.run_index,
-        "task": suite.task_index,
-        "unit": suite.task_index if suite.clusters is None else suite.clusters[suite.task_index],
-        "passed": (truth >= mark).astype(np.float64),
-        "weight": weight,
-    }
-    return pl.DataFrame(columns).filter(scored)
+    return _Outcomes(scored, truth >= mark, weight)
 
 
-def _rates(outcomes: pl.DataFrame, key: str) -> pl.DataFrame:
+def _rates(suite: Suite, outcomes: _Outcomes, key: Ints, episode: Ints) -> pl.DataFrame:
     """For each `key`, the mean of its task means, and Kish's effective number of independent units."""
-    weight, passed = pl.col("weight"), pl.col("passed")
-    units = outcomes.lazy().select(key, "task", "unit", "passed", "weight", n=pl.lit(1, pl.Int64))
-    # Retries of a task are one observation, not several.
-    units = units.group_by(key, "task").agg(
-        pl.col("unit", "n").first(), weight.mean(), passed=(passed * weight).mean()
-    )
-    if (outcomes["unit"] != outcomes["task"]).any():
-        units = units.group_by(key, "unit").agg(pl.col("n", "weight", "passed").sum())
-    sums = units.group_by(key).agg(pl.col("n", "weight", "passed").sum(), squares=(weight**2).sum())
-    # Rounding hides the order in which threads happened to add the terms.
-    rate, size = (passed / weight).round(12), (weight**2 / pl.col("squares")).round(9)
-    return sums.select(key, "n", value=rate, size=size).collect()
+    if not (kept := outcomes.scored[episode]).all():
+        key, episode = key[kept], episode[kept]
+    weight = outcomes.weight[episode]
+    passed = outcomes.passed[episode] * weight
+    if suite.numbers("attempt").any():
+        # Retries of a task are one observation, not several.
+        first, cell = _cells(key, suite.task_index[episode])
+        weight, passed = (np.bincount(cell, values) / np.bincount(cell) for values in (weight, passed))
+        key, episode = key[first], episode[first]
+    tasks = np.bincount(key)
+    if suite.clusters is not None:
+        first, cell = _cells(key, suite.clusters[suite.task_index[episode]])
+        key, weight, passed = key[first], np.bincount(cell, weight), np.bincount(cell, passed)
+    keys = np.flatnonzero(tasks)
+    total, passes, squares = (np.bincount(key, values)[keys] for values in (weight, passed, weight**2))
+    columns = {"key": keys, "n": tasks[keys], "value": passes / total, "size": total**2 / squares}
+    return pl.DataFrame(columns).with_columns(pl.col("value").round(12), pl.col("size").round(9))
 
 
-def _worth(context: Context, outcomes: pl.DataFrame) -> pl.DataFrame:
-    shown = context.bank.retrievals.filter(pl.col("link") != "early").select("memory", "episode")
-    rates = _rates(shown.drop_nulls().unique().join(outcomes, on="episode"), "memory")
-    rates = rates.sort(-pl.col("n"), "memory")
+def _cells(key: Ints, group: Ints) -> tuple[Ints, Ints]:
+    """The first row of each distinct pair, and each row's pair."""
+    return np.unique(key * (group.max(initial=0) + 1) + group, return_index=True, return_inverse=True)[1:]
+
+
+def _worth(context: Context, outcomes: _Outcomes) -> pl.DataFrame:
+    suite = context.suite.whole
+    rates = _rates(suite, outcomes, *context.bank.uses).sort("n", descending=True, maintain_order=True)
     low, high = wilson(rates["value"].to_numpy(), rates["size"].to_numpy())
     # The whole suite's memories are numbered by their row.
-    names = context.whole.bank.memories.select("run_index", "memory_id")[rates["memory"]]
-    runs = _rates(outcomes, "run_index").select("run_index", run_pass_rate="value")
-    rows = context.named(rates.with_columns(*names, low=low, high=high))
-    return rows.join(runs, on="run_index", how="left", maintain_order="left").select(
-        "arm", "order", "run", "memory_id", "value", "low", "high", "n", "run_pass_rate"
-    )
+    names = context.whole.bank.memories.select("run_index", "memory_id")[rates["key"]]
+    runs = _rates(suite, outcomes, suite.run_index, np.arange(suite.rows.size))
+    of_run = runs["value"].gather(places(runs["key"].to_numpy(), names["run_index"].to_numpy()))
+    rows = context.named(rates.with_columns(*names, low=low, high=high, run_pass_rate=of_run))
+    return rows.select("arm", "order", "run", "memory_id", "value", "low", "high", "n", "run_pass_rate")

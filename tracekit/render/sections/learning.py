@@ -258,8 +258,8 @@ SECTION = Section(
         "The slope is the change in score from the start of the stream to its end, for the same task. With "
         "several orders it compares each task with itself, met early and late. With one, difficulty comes "
         "from the baseline, and the answer depends on whether a steady advantage is steady in logits or in "
-        "points. The value rests on logits for pass/fail scores and on points for graded ones; the interval "
-        "and the test hold on both.",
+        "points. The value rests on whichever fits, which for pass/fail scores is logits unless they are "
+        "clearly worse; the interval and the test hold on both.",
         "Retries raise any agent's score, so a rise over attempts is set against the baseline's own. "
         "Forgetting is tested against the same outcomes in a random order, so learning on other tasks can "
         "hide it.",

@@ -210,7 +210,7 @@ def _draw_map(view: View, ax: Axes) -> str:
     ax.set_yticks([y for y, _ in ticks], [name for _, name in ticks], size=8)
     ax.tick_params(axis="y", length=0)
     ax.set_xlabel("Tasks, from the highest mean score to the lowest")
-    bar = ax.figure.colorbar(image, ax=ax, label=view.axis("Score"), fraction=0.03, pad=0.015)
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.015, 0, 0.014, 1)), label=view.axis("Score"))
     if high > low:
         bar.ax.set_ylim(low, high)
     total, width = int(view.table("arms")["runs"].sum()), int(cells["tasks"].to_numpy().max())
@@ -300,8 +300,8 @@ SECTION = Section(
         "pulls the correlation towards 0. P-values are adjusted for the false discovery rate.",
         "Clumping is the share of neighbouring tasks that are of one group, rescaled so that 0 is a random "
         "order and 1 is all of them. Early luck is the correlation over runs of the first quarter with the "
-        "rest, after task difficulty; anything that shifts a whole run raises it too. A prerequisite is a "
-        "task after which another scores higher, wherever in the stream that one falls.",
+        "rest, after task difficulty; a shift of whole runs raises it too, and its p-value allows for that. "
+        "A prerequisite is a task after which another scores higher, wherever in the stream that one falls.",
     ),
     verdict=_verdict,
     subjects=("pair of tasks", "pairs of tasks"),

@@ -32,7 +32,7 @@ def _tasks(context: Context) -> pl.DataFrame:
 
 def _checks(context: Context) -> pl.Series:
     suite, memories = context.suite, context.bank.memories.select("memory", "source_task")
-    if suite.column("output").is_null().all() and suite.table("steps").is_empty():
+    if not suite.logs("output") and suite.table("steps").is_empty():
         return memories["memory"].clear()
     return memories.join(_tasks(context), on="source_task", how="semi")["memory"]
 

@@ -9,8 +9,9 @@ from tracekit.analysis.memory.text import quoted
 
 
 def _sourced(context: Context) -> pl.DataFrame:
-    memories = context.bank.memories.select("memory", "source", "source_task", "wrong").drop_nulls()
-    answers = (context.suite.column(name).gather(memories["source"]) for name in ("output", "reference"))
+    memories = context.bank.memories.select("memory", "source", "source_task", "wrong")
+    memories = memories.drop_nulls() if context.suite.logs("reference") else memories.clear()
+    answers = (context.suite.column(name, memories["source"]) for name in ("output", "reference"))
     return memories.with_columns(answers).drop_nulls()
 
 

@@ -1,0 +1,78 @@
+"""Joins on whole numbers. Names are numbered once, since hashing millions of texts is most of a join."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tracekit.stats.estimate import Ints
+
+Flags = NDArray[np.bool_]
+
+
+def numbered(names: pl.Series, known: pl.Series) -> Ints:
+    """Each name's place among the distinct `known` ones, or -1.
+
+    >>> numbered(pl.Series(["b", "z", None]), pl.Series(["a", "b"])).tolist()
+    [1, -1, -1]
+    """
+    return whole_numbers(names.cast(pl.Enum(known), strict=False).to_physical())
+
+
+def whole_numbers(column: pl.Series, null: int = -1) -> Ints:
+    """A column as an array, with this number for null."""
+    column = column.cast(pl.Int64)
+    return (column.fill_null(null) if column.has_nulls() else column).to_numpy()
+
+
+def nullable(indices: Ints) -> pl.Series:
+    """Indices as a column, with null for -1."""
+    column = pl.Series(indices, dtype=pl.Int64)
+    return column.set(column < 0, None) if indices.size and indices.min() < 0 else column
+
+
+def places(keys: Ints, wanted: Ints) -> Ints:
+    """Where each wanted number stands among distinct `keys` from 0, or -1. A wanted -1 is nowhere.
+
+    >>> places(np.array([9, 4]), np.array([4, 5, -1, 9])).tolist()
+    [1, -1, -1, 0]
+    """
+    if not keys.size:
+        return np.full(wanted.size, -1)
+    size = max(int(keys.max()), int(wanted.max(initial=0))) + 1
+    if size <= 4 * (keys.size + wanted.size):
+        table = np.full(size + 1, -1)
+        table[keys] = np.arange(keys.size)
+        return table[wanted]
+    order = np.argsort(keys, kind="stable")
+    found = order[np.minimum(np.searchsorted(keys[order], wanted), keys.size - 1)]
+    return np.where(keys[found] == wanted, found, -1)
+
+
+def opens(*columns: Ints) -> Flags:
+    """Which rows differ from the one before in any column.
+
+    >>> opens(np.array([5, 5, 7])).tolist()
+    [True, False, True]
+    """
+    first = np.zeros(columns[0].size, dtype=bool)
+    first[:1] = True
+    for column in columns:
+        first[1:] |= column[1:] != column[:-1]
+    return first
+
+
+def distinct(numbers: Ints) -> Ints:
+    """The distinct numbers from 0, rising, without a sort."""
+    return np.flatnonzero(np.bincount(numbers))
+
+
+def ranks(numbers: Ints) -> Ints:
+    """Each number's place among the distinct ones, with no sort where they lie close together.
+
+    >>> ranks(np.array([7, -2, 7])).tolist(), ranks(np.array([7000, -2, 7000])).tolist()
+    ([1, 0, 1], [1, 0, 1])
+    """
+    if not numbers.size or int(numbers.max()) - int(least := numbers.min()) > 4 * numbers.size:
+        return np.unique(numbers, return_inverse=True)[1]
+    numbers = numbers - least
+    return np.asarray((np.cumsum(np.bincount(numbers) > 0) - 1)[numbers])
