@@ -17,7 +17,8 @@ from inspect_ai.model import (
 from inspect_ai.scorer import Score
 from inspect_ai.tool import ToolCall
 
-SAMPLES, TURNS, MODEL = 2000, 15, "mockllm/model"
+SAMPLES, TURNS, MODEL = 2000, 8, "mockllm/model"
+SETTINGS = {"tools": [], "tool_choice": "auto", "config": GenerateConfig()}
 rng = random.Random(0)
 WORDS = ["".join(rng.choices("etaoinshrdlucmfw", k=rng.randint(2, 9))) for _ in range(5000)]
 
@@ -37,11 +38,11 @@ def sample(number: int) -> EvalSample:
         call = ToolCall(f"call-{number}-{turn}", "bash", {"cmd": words(8)})
         reply, result = ChatMessageAssistant(content=words(40), tool_calls=[call]), words(80)
         output = ModelOutput.from_message(reply)
-        asked = {"input": list(messages), "tools": [], "tool_choice": "auto", "config": GenerateConfig()}
-        events.append(ModelEvent(model=MODEL, output=output, **asked))
+        events.append(ModelEvent(model=MODEL, input=list(messages), output=output, **SETTINGS))
         events.append(ToolEvent(id=call.id, function="bash", arguments=call.arguments, result=result))
         messages += [reply, ChatMessageTool(content=result, tool_call_id=call.id, function="bash")]
     output, score = ModelOutput.from_content(MODEL, words(20)), Score(value=rng.choice("CI"))
+    events.append(ModelEvent(model=MODEL, input=list(messages), output=output, **SETTINGS))
     return EvalSample(
         id=number,
         epoch=1,

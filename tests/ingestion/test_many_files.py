@@ -183,7 +183,8 @@ def test_tables_are_packed_too(tmp_path):
 def test_a_batch_can_be_staged_from_its_pickle(tmp_path):
     def spread(function, jobs):
         for job in jobs:
-            assert b'"truth"' not in (sent := pickle.dumps((function, job)))
+            sent = pickle.dumps((function, job))
+            assert b'"truth"' not in sent
             there, item = pickle.loads(sent)
             yield pickle.loads(pickle.dumps(there(item)))
 

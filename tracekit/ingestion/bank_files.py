@@ -62,10 +62,10 @@ def records_of(file: File, unreadable: Unreadable, notes: list[Note]) -> Iterato
 def has_keys(file: File, *keys: str) -> bool:
     """Whether the file opens as JSON, with all these keys near its start."""
     head = file.head
-    if not head[:256].lstrip().startswith((b"{", b"[")):
+    # Nearly every file fails here, and every file is asked many times.
+    if keys[0].encode() not in head or not head[:256].lstrip().startswith((b"{", b"[")):
         return False
-    quoted = [f'"{key}"'.encode() for key in keys]
-    return all(key in head for key in quoted) and all(re.search(key + rb"\s*:", head) for key in quoted)
+    return all(re.search(f'"{key}"'.encode() + rb"\s*:", head) for key in keys)
 
 
 def first_record(file: File) -> Record:

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import io
 import lzma
+import os
 import re
 import zlib
 from codecs import BOM_UTF8
@@ -19,9 +20,11 @@ from tracekit.core import progress
 from tracekit.core.errors import InputError
 from tracekit.ingestion import limits, remote
 from tracekit.ingestion.decoding import Transcoded, wide_encoding
-from tracekit.ingestion.naming import uncompressed
+from tracekit.ingestion.naming import COMPRESSED, uncompressed
 
 BLOCK_BYTES = 32 << 20
+# Very short lines cost far more as rows than as bytes.
+_BLOCK_LINES = 200_000
 HEAD_BYTES = 64 << 10
 # Each request to a server costs as much as some megabytes.
 _REMOTE_BYTES = 8 << 20
@@ -46,6 +49,23 @@ class File:
             return cls(path, given, given, size)
         return cls(path.parent.resolve() / path.name, given, None, size)
 
+    def beside(self, reference: str) -> "File | None":
+        """The file at a path from this one's folder, if there is one and it lies inside that folder."""
+        folder = self.path.parent
+        path = Path(os.path.normpath(folder / reference))
+        if "\0" in reference or path == folder or not path.is_relative_to(folder):
+            return None
+        if not self.url and not Path(os.path.realpath(path)).is_relative_to(folder):
+            return None
+        name = remote.name_of(path)
+        return None if (size := size_of(name)) is None else File.at(name, size)
+
+    def neighbours(self) -> list[str]:
+        """The names in this file's folder."""
+        if self.url:
+            return remote.names_in(self.url.rpartition("/")[0])
+        return [path.name for path in self.path.parent.glob("*")]
+
     def __getstate__(self) -> dict[str, Any]:
         """Another process reads the content for itself."""
         return {name: value for name, value in vars(self).items() if name not in ("head", "_start")}
@@ -58,7 +78,8 @@ class File:
     @cached_property
     def suffix(self) -> str:
         """The extension, in lower case and without that of any compression."""
-        return uncompressed(self.path).suffix.lower()
+        suffix = self.path.suffix.lower()
+        return uncompressed(self.path).suffix.lower() if suffix in COMPRESSED else suffix
 
     @property
     def _start(self) -> bytes:
@@ -106,6 +127,8 @@ class File:
                 yield raw
         except limits.Exceeded as error:
             raise InputError.at(self.shown, error.problem, line=error.line, remedy=error.remedy) from None
+        except MemoryError:
+            raise out_of_memory(self.shown) from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise self._unreadable(error) from None
 
@@ -139,17 +162,45 @@ class File:
         With `quote`, a block runs on to the end of a quoted cell that spans lines.
         """
         with self._opened() as raw:
-            stream, line, done, most = _decoded(raw), 1, 0, limits.RECORD.value * limits.MIB
-            while block := stream.read(min(BLOCK_BYTES, most)):
-                begun, lines = len(block) - block.rfind(b"\n") - 1, block.count(b"\n")
-                rest = _rest_of_line(stream, begun, line + lines) if begun else b""
-                if quote and (block.count(quote) + rest.count(quote)) % 2:
-                    rest += _until_closed(stream, quote)
-                block += rest
+            stream, line, done = _decoded(raw), 1, 0
+            while True:
+                block, lines = _block(stream, line, quote)
+                if not block:
+                    return
                 yield line, block.removeprefix(BOM_UTF8) if line == 1 else block
-                line += lines + rest.count(b"\n")
+                line += lines
                 progress.advance(raw.tell() - done)
                 done = raw.tell()
+
+
+def _block(stream: IO[bytes], first: int, quote: bytes | None) -> tuple[bytes, int]:
+    """The next block, and how many line ends it has."""
+    pieces, size, lines = [], 0, 0
+    while (
+        size < BLOCK_BYTES and lines < _BLOCK_LINES and (piece := stream.read(min(BLOCK_BYTES, limits.MIB)))
+    ):
+        ends = piece.count(b"\n")
+        begun = len(piece) - piece.rfind(b"\n") - 1
+        rest = _rest_of_line(stream, begun, first + lines + ends) if begun else b""
+        pieces += [piece, rest]
+        size += len(piece) + len(rest)
+        lines += ends + rest.endswith(b"\n")
+    if quote and sum(piece.count(quote) for piece in pieces) % 2:
+        pieces.append(_until_closed(stream, quote))
+        lines += pieces[-1].count(b"\n")
+    return b"".join(pieces), lines
+
+
+def out_of_memory(shown: str) -> InputError:
+    remedy = "Split it, or write it as JSON Lines, which is read a piece at a time."
+    return InputError.at(shown, "there is not enough memory to read it", remedy=remedy)
+
+
+def size_of(name: str) -> int | None:
+    """The size of the file at a path or a URL, or None if there is none."""
+    if remote.is_url(name):
+        return remote.size_of(name)
+    return os.path.getsize(name) if os.path.isfile(name) else None  # noqa: PTH113, PTH202 (Path can raise)
 
 
 def _rest_of_line(stream: IO[bytes], begun: int, line: int | None) -> bytes:

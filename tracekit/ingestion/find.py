@@ -9,7 +9,7 @@ from tracekit.core import progress
 from tracekit.core.config import suggestion
 from tracekit.core.errors import InputError, UsageError
 from tracekit.ingestion import outputs, remote
-from tracekit.ingestion.files import HEAD_BYTES
+from tracekit.ingestion.files import HEAD_BYTES, size_of
 from tracekit.ingestion.naming import natural
 from tracekit.ingestion.readers import readers
 from tracekit.ingestion.source import File, Reader, Source
@@ -54,13 +54,7 @@ def find(
 
 def exists(name: str) -> bool:
     """Whether there is a file at this path or URL."""
-    return _size_of(name) is not None
-
-
-def _size_of(name: str) -> int | None:
-    if remote.is_url(name):
-        return remote.size_of(name)
-    return os.path.getsize(name) if os.path.isfile(name) else None  # noqa: PTH113, PTH202 (Path can raise)
+    return size_of(name) is not None
 
 
 def _local(given: PathLike) -> Path:
@@ -105,7 +99,7 @@ def _find(
             named.add(real)
     for name in also:
         real = name if name in files or remote.is_url(name) else os.path.realpath(name)
-        if real not in files and (size := _size_of(name)) is not None:
+        if real not in files and (size := size_of(name)) is not None:
             files[real] = File.at(name, size)
     found.outside, inner = sorted(set(walk.outside)), walk.stores
     unclaimed = {file.path: file for file in sorted(files.values(), key=lambda one: natural(one.name))}
@@ -131,7 +125,7 @@ def _set_outputs_aside(found: Found, unclaimed: dict[Path, File], explicit: set[
     reviewed = outputs.reviewed_banks(unclaimed)
     for path, file in list(unclaimed.items()):
         of_a_review = bool(reviewed) and not reviewed.isdisjoint((path, *path.parents))
-        if path not in explicit and (of_a_review or outputs.is_report(file)):
+        if (of_a_review or outputs.is_report(file)) and path not in explicit:
             found.outputs.append(unclaimed.pop(path).shown)
 
 
@@ -148,13 +142,14 @@ def _claim(
         tests.append((reader, by_name))
     kept = 0
     for reader, test in tests:
-        left = set(map(id, unclaimed.values()))
+        # By identity, since hashing a path costs more than most tests.
+        taken: set[int] = set()
         for file in list(unclaimed.values()):
-            if id(file) in left and test(file):
+            if not (taken and id(file) in taken) and test(file):
                 del unclaimed[file.path]
                 others = tuple(reader.companions(file, unclaimed)) if reader.companions else ()
                 for other in others:
-                    left.discard(id(unclaimed.pop(other.path, None)))
+                    taken.add(id(unclaimed.pop(other.path, None)))
                 found.sources.append(Source(reader, (file, *others), found=file.path not in explicit))
                 for one in (file, *others):
                     small = one.size is not None and one.size < HEAD_BYTES

@@ -17,6 +17,7 @@ from tracekit.ingestion.columns import Undecided
 from tracekit.ingestion.find import Found
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt
+from tracekit.ingestion.remote import name_of
 from tracekit.ingestion.snapshots import regroup
 from tracekit.ingestion.source import Source
 from tracekit.ingestion.stage import NotALog, OwnOutput
@@ -126,7 +127,9 @@ def _with_a_way_round(refusal: InputError, source: Source, found: Found) -> Inpu
     below = {here / one.relative_to(here).parts[0] for one in folders if here in one.parents}
     if not source.found or here in folders or len(below) != 1:
         return refusal
-    return InputError(f"{refusal} If it only repeats the logs in {below.pop()}, name that folder instead.")
+    return InputError(
+        f"{refusal} If it only repeats the logs in {name_of(below.pop())}, name that folder instead."
+    )
 
 
 def all_notes(receipts: list[Receipt], *others: Iterable[Note]) -> tuple[Note, ...]:

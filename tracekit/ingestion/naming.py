@@ -1,7 +1,7 @@
 """What a file's path says about its rows."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 
 from tracekit.core.config import suggestion
@@ -12,6 +12,7 @@ COMPRESSED = (".gz", ".zst", ".zstd", ".bz2", ".xz")
 FIRST_RUN = "1"
 
 _RUN = re.compile(r"(?:(?:^|[-_. ]+|(?<=\d))(?:seed|run)[-_= ]?|_|^)(\d+)$", re.IGNORECASE)
+_DIGITS = re.compile(r"([0-9]+)")
 _TOKEN = re.compile(r"(\{[^{}]*\}|\*\*/|\*)")
 
 
@@ -32,10 +33,12 @@ def arm_and_run(path: PurePath) -> dict[str, str]:
     return {"arm": arm or path.parent.name or "default", "run": found[1] if found else FIRST_RUN}
 
 
-def natural(name: str) -> tuple[list[str | int], str]:
+@lru_cache(maxsize=1 << 16)
+def natural(name: str) -> tuple[tuple[str | int, ...], str]:
     """A sort key that puts part2 before part10."""
-    pieces = re.split(r"([0-9]+)", name)
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+    pieces = _DIGITS.split(name)
+    pieces[1::2] = map(int, pieces[1::2])
+    return tuple(pieces), name
 
 
 @cache
@@ -69,7 +72,7 @@ def match_pattern(pattern: str, path: PurePath) -> dict[str, str] | None:
 def collision(files: list[str], arm: str, run: str) -> InputError:
     """The refusal for files that fall on one run only because of how they are named."""
     first, second = (PurePath(file) for file in files[:2])
-    if not first.is_absolute():
+    if not first.is_absolute() and "://" not in files[0]:
         return InputError(f"{first} and {second} would be one run. Give each frame an arm and a run column.")
     suffix = uncompressed(first).suffix
     if first.parent == second.parent:
@@ -81,7 +84,7 @@ def collision(files: list[str], arm: str, run: str) -> InputError:
     else:
         pattern = "{arm}/{run}" + suffix
     return InputError(
-        f'{first} and {second} would both be run "{run}" of arm "{arm}", going by their paths. '
+        f'{files[0]} and {files[1]} would both be run "{run}" of arm "{arm}", going by their paths. '
         f"Say how the paths name them, such as --pattern '{pattern}'; if they are one run, name it with "
         "--set arm=NAME --set run=NAME."
     )

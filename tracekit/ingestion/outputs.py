@@ -24,7 +24,7 @@ def is_report(file: File) -> bool:
 
 def reviewed_banks(files: Iterable[Path]) -> set[Path]:
     """Each record of a review's changes, and the file or folder beside it that it describes."""
-    records = ((path, _CHANGES.fullmatch(path.name)) for path in files)
+    records = ((path, _CHANGES.fullmatch(path.name)) for path in files if ".changes." in path.name)
     return {one for path, found in records if found for one in (path, path.with_name(found[1]))}
 
 

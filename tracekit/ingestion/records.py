@@ -8,24 +8,32 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import orjson
 import polars as pl
 
+from tracekit.ingestion.limits import NESTING, deeper_than
 from tracekit.ingestion.source import Batch
 
 # Beyond this a float no longer holds every whole number, so a long id would change.
 EXACT = 2**53
 # An object keyed by ids would become a column for each key, at a cost that grows with the square.
 _MOST_FIELDS = 500
+# Arrow and polars walk nested types on the stack.
+_MOST_LEVELS = 32
 _SAMPLE_BYTES = 256 << 10
 _OBJECT = re.compile(rb"\s*\{")
 
 
 def loads(text: str | bytes) -> Any:
     """Parse JSON as Python writes it, with bare NaN and whole numbers of any length. Raises ValueError."""
+    if len(text) > NESTING and deeper_than(
+        text if isinstance(text, bytes) else text.encode(errors="replace"), NESTING
+    ):
+        raise ValueError(f"nested too deeply: the limit is {NESTING} levels")
     try:
         return json.loads(text if isinstance(text, str) else text.decode())
     except RecursionError:
@@ -38,11 +46,13 @@ def as_text(value: Any) -> str | None:
     >>> [as_text(value) for value in ("007", 7.0, True, {"a": [1]}, float("nan"))]
     ['007', '7', 'true', '{"a":[1]}', None]
     """
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if value is None or (type(value) is str and value.isascii()):
+        return value
+    if isinstance(value, float) and math.isnan(value):
         return None
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT:
         return str(int(value))
-    if isinstance(value, dict | list | tuple | bool):
+    if isinstance(value, (dict, list, tuple, bool)):
         try:
             return orjson.dumps(value, default=_plain).decode()
         except TypeError:
@@ -61,6 +71,9 @@ def column_of(name: str, values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if not kinds:
         return pl.Series(name, values, pl.Null)
+    if kinds == {str}:
+        with suppress(UnicodeError, TypeError):
+            return pl.Series(name, values, pl.String)
     if kinds == {bool}:
         return pl.Series(name, values, pl.Boolean)
     if kinds <= {int, float} and all(abs(value) < EXACT for value in values if type(value) is int):
@@ -162,6 +175,8 @@ def _parsed(block: bytes, schema: Any = None) -> Any:
 def _inferred(block: bytes) -> Any:
     import pyarrow as pa
 
+    if deeper_than(block, _MOST_LEVELS):
+        raise ValueError("too deep for nested columns")
     keys = pl.Series([block.decode()]).str.extract_all(r'[{,]\s*"(?:[^"\\]|\\.)*"\s*:').explode()
     if keys.n_unique() > _MOST_FIELDS:
         raise ValueError("too many keys for a column each")

@@ -52,6 +52,13 @@ def listing(url: str) -> dict[str, int]:
         }
 
 
+def names_in(url: str) -> list[str]:
+    """The last part of the name of each object directly in a folder."""
+    with _refusing(url):
+        system, path = _system(url)
+        return [name.rpartition("/")[2] for name in system.ls(path, detail=False)]
+
+
 def size_of(url: str) -> int | None:
     """None if there is no such object. A server that does not answer is a refusal, not a no."""
     with _refusing(url):

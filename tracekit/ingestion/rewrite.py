@@ -80,14 +80,13 @@ def rewrite_bank(
 def _opened(path: Path) -> tuple[BankFormat | None, list[File]]:
     if path.is_dir():
         paths = sorted((*path.glob("*.md"), *path.glob("*/*.md")), key=lambda one: natural(one.as_posix()))
-        every = {
-            one.resolve(): File(one.parent.resolve() / one.name, str(one)) for one in paths if one.is_file()
-        }
+        inside = (one for one in paths if one.is_file() and one.resolve().is_relative_to(path.resolve()))
+        every = {one.resolve(): File.at(str(one)) for one in inside}
         notes = [one for one in every.values() if markdown.folder_of(one.path) == path.resolve()]
         notes = [file for file in notes if markdown.detect(file)]
         kept = {*notes, *(other for file in notes for other in markdown.linked(file, every))}
         return (markdown.FORMAT if kept else None), [file for file in every.values() if file in kept]
-    file = File(path.parent.resolve() / path.name, str(path))
+    file = File.at(str(path))
     bank = next((bank for bank in BANKS.values() if bank.detect(file)), None)
     return bank or (markdown.FORMAT if file.suffix == ".md" else None), [file]
 

@@ -16,6 +16,7 @@ from tracekit.ingestion.naming import compile_pattern, natural, uncompressed
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.readers import markdown
 from tracekit.ingestion.readers.self_improving import BANKS
+from tracekit.ingestion.remote import name_of
 from tracekit.ingestion.snapshot_series import Group, Series, holds_bank
 from tracekit.ingestion.source import Batch, File, Reader, Source
 
@@ -95,8 +96,8 @@ def _series(sources: list[Source], options: ReadOptions, passed_over: list[str])
         elif source.reader.name in BANKS or source.reader.plain:
             candidates.append(source)
     for shown in passed_over:
-        file = File(Path(shown).parent.resolve() / Path(shown).name, shown)
-        if file.path.is_file() and not is_documentation(file):
+        file = File.at(shown)
+        if (file.url or file.path.is_file()) and not is_documentation(file):
             candidates.append(Source(snapshot_series.READER, (file,), found=True))
     fitting: defaultdict[_Key, list[tuple[re.Match[str], Source]]] = defaultdict(list)
     for source in candidates:
@@ -219,9 +220,7 @@ def _placed(groups: list[Group], others: list[Source]) -> list[Group]:
             above if path.parent not in logs and above in logs and siblings[above, own] == 1 else path.parent
         )
         # All after the last dot is no part of the name that an arm would take.
-        label = (
-            home / "-".join((name + path.suffix, *(value.replace(".", "_") for value in own)))
-        ).as_posix()
+        label = name_of(home / "-".join((name + path.suffix, *(value.replace(".", "_") for value in own))))
         labels[label] += 1
         placed.append(replace(group, label=label if labels[label] == 1 else f"{label}-{labels[label]}"))
     return placed

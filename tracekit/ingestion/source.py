@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 
 import polars as pl
@@ -102,7 +103,7 @@ class Source:
         """Its name in messages."""
         return self.file.shown if self.files else self.frame_name
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Its bytes on disk, as far as they are known."""
         return sum(file.size or 0 for file in self.files)

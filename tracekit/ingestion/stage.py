@@ -2,7 +2,9 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -15,6 +17,7 @@ from tracekit.core.wording import count, names
 from tracekit.ingestion import aliases, doubts, naming, outputs
 from tracekit.ingestion.columns import Preparer
 from tracekit.ingestion.fields import is_score
+from tracekit.ingestion.files import out_of_memory
 from tracekit.ingestion.mapping import Mapped
 from tracekit.ingestion.nested import Columns
 from tracekit.ingestion.normalise import Context, Normalised, normalise, shaped
@@ -25,6 +28,9 @@ from tracekit.ingestion.source import Batch, Source
 
 # Sees each batch's mapped columns and their origin; `validate` checks them against the schemas.
 Watcher = Callable[[Columns, pl.DataFrame], None]
+Items = Generator[Batch | Note, None, None]
+
+_AHEAD_BYTES = 4 << 20
 
 
 class NotALog(InputError):
@@ -44,19 +50,32 @@ def stage(
     """Read a source. Nothing here looks at another, so sources can be staged anywhere, in any order."""
     source = source.with_options(options)
     staging = Staging(source, options, sink, watch)
-    for item in _items(source):
-        if isinstance(item, Note):
-            staging.receipt.notes.append(item)
-        else:
-            staging.add(item, staging.origin(item))
+    items = _items(source)
+    with closing(_ahead(items) if source.reader.plain and source.size > _AHEAD_BYTES else items) as read:
+        for item in read:
+            if isinstance(item, Note):
+                staging.receipt.notes.append(item)
+            else:
+                staging.add(item, staging.origin(item))
     staging.finish()
     return staging.receipt, staging.parts
 
 
-def _items(source: Source) -> Iterator[Batch | Note]:
+def _ahead(items: Items) -> Items:
+    """The same items. The next is parsed in a thread while this one is checked and written."""
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+def _items(source: Source) -> Items:
     """No reader foresees every shape that a damaged file can take."""
     try:
         yield from source.reader.read(source)
+    except MemoryError:
+        raise out_of_memory(source.shown) from None
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = brief(f"{type(error).__name__}: {error}", 100)
         remedy = "Check that it is whole. If it is of another format, name that with --format."
@@ -214,10 +233,12 @@ class Staging:
         return passable
 
     def _rejects(self, batch: Batch, origin: pl.DataFrame, problems: dict[int, str]) -> pl.DataFrame:
-        bad = sorted(problems)
+        # A refusal shows the first, and says whether there is another.
+        most = None if self.options.skip_bad else 2
+        bad = sorted(problems)[:most]
         file = batch.file.name if batch.file else self.source.name
         unparsed = pl.DataFrame(
-            [(line, reason, as_text(raw), file) for line, reason, raw in batch.unreadable],
+            [(line, reason, as_text(raw), file) for line, reason, raw in batch.unreadable[:most]],
             {"source_line": pl.Int64, "reason": pl.String, "raw": pl.String, "source_file": pl.String},
             orient="row",
         )

@@ -55,11 +55,12 @@ class Shelf:
         self._folders: defaultdict[str, dict[str, File]] = defaultdict(dict)
         for file in files:
             folder, _, name = file.name.rpartition("/")
-            self._folders[folder][str(uncompressed(Path(name)))] = file
+            self._folders[posixpath.normpath(folder)][str(uncompressed(Path(name)))] = file
 
     def find(self, beside: File, reference: str) -> File | None:
         """The file that a reference names, even if the files were given a common prefix since."""
-        folder, _, own = beside.name.rpartition("/")
+        # As a normal path, a URL has one slash where it had two.
+        folder, _, own = posixpath.normpath(beside.name).rpartition("/")
         inner, name = posixpath.split(posixpath.normpath(posixpath.join(folder, reference)))
         prefix, found, _ = own.rpartition("trajectory")
         renamed = self._folders[folder].get(prefix + name) if found and prefix else None

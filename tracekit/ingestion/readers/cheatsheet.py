@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from tracekit.core.notes import Note
 from tracekit.ingestion.bank_files import (
@@ -47,11 +47,12 @@ def _named(path: PurePath) -> dict[str, str]:
     return named | ({"run": stamp[1]} if stamp else {})
 
 
-def _identity(path: Path) -> Record:
+def _identity(file: File) -> Record:
+    path = file.path
     folder = path.parent.parent if path.parent.name in _PROVIDERS else path.parent
     identity: Record = {"suite": folder.name or None, **_named(path)}
     if own := _APPROACH.match(identity["arm"]):
-        arms = {_named(other)["arm"] for other in path.parent.glob("*.jsonl*")}
+        arms = {_named(path.with_name(name))["arm"] for name in file.neighbours() if ".jsonl" in name}
         plain = [arm for arm in arms if (found := _APPROACH.match(arm)) and found[1] == own[1] and found[2]]
         identity["model"] = own[1]
         if len(plain) == 1 and not own[2]:
@@ -112,7 +113,7 @@ def _remember(episode: Record, record: Record, tracker: Tracker) -> list[Record]
 
 
 def read(source: Source) -> Iterator[Batch | Note]:
-    identity, tracker = _identity(source.file.path), Tracker()
+    identity, tracker = _identity(source.file), Tracker()
     key = {name: identity[name] for name in ("suite", "arm", "run")}
     unreadable: Unreadable = []
     notes: list[Note] = []

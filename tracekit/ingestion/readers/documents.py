@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import orjson
 
-from tracekit.ingestion.records import as_text, brief, loads
+from tracekit.ingestion.records import EXACT, as_text, brief, loads
 from tracekit.ingestion.source import File
 
 Json = dict[str, Any]
@@ -60,7 +60,10 @@ def _opening_keys(file: File) -> frozenset[str]:
 
 def opens_with(file: File, *keys: str) -> bool:
     """Whether the first object has all these keys."""
-    return all(f'"{key}"'.encode() in file.head for key in keys) and opening_keys(file).issuperset(keys)
+    for key in keys:
+        if f'"{key}"'.encode() not in file.head:
+            return False
+    return opening_keys(file).issuperset(keys)
 
 
 def parse(content: bytes | str) -> Any:
@@ -107,7 +110,7 @@ def part(parent: Json, *path: str) -> Json:
     """The object at a path, empty if it is absent or null."""
     for key in path:
         value = parent.get(key)
-        parent = {} if value is None else an_object(value, key)
+        parent = value if type(value) is dict else {} if value is None else an_object(value, key)
     return parent
 
 
@@ -145,6 +148,8 @@ def number(parent: Json, *keys: str) -> float | None:
     """
     for key in keys:
         value = parent.get(key)
+        if type(value) is int and -EXACT < value < EXACT:
+            return value
         if value is None or value == "":
             continue
         try:
@@ -152,7 +157,7 @@ def number(parent: Json, *keys: str) -> float | None:
         except (TypeError, ValueError, OverflowError):
             raise unexpected(key, value, "a number") from None
         if math.isfinite(found):
-            return int(found) if found.is_integer() and abs(found) < 2**53 else found
+            return int(found) if found.is_integer() and abs(found) < EXACT else found
     return None
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tracekit.core import progress
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.wording import count, names
@@ -182,6 +183,7 @@ def _log(source: Source, file: File, suffix: str) -> Iterator[Item]:
 def _archived(source: Source, file: File, suffix: str, archive: Archive) -> Iterator[Item]:
     log = _Log(source, file, _archived_header(archive), suffix)
     for name, info in archive.members.items():
+        progress.advance(info.compress_size)
         if name.startswith("samples/") and name.endswith(".json"):
             try:
                 # Most of a member is events, which are not kept.

@@ -60,6 +60,8 @@ def records(file: File) -> Iterator[tuple[int, Any] | Batch | Note]:
 def _blocks(file: File) -> Iterator[tuple[int, bytes]]:
     """A last line that may be cut off comes by itself, so that the rest is still read in bulk."""
     for first, block in file.blocks():
+        if block.isspace():
+            continue
         end = block.rfind(b"\n") + 1
         if 0 < end < len(block) and not block.endswith(b"}"):
             yield first, block[:end]

@@ -134,7 +134,7 @@ def _lessons(file: File, text: str) -> list[Item]:
         span = span_of(text, offset, offset + marker, end)
         lesson = text_at(text, span)
         entry = _INDEX_ENTRY.match(lesson)
-        if entry and "\n" not in lesson and os.path.isfile(_target(file, entry[1])):  # noqa: PTH113 (Path raises)
+        if entry and "\n" not in lesson and file.beside(unquote(entry[1].strip())):
             continue
         # A short label such as "Lessons:" is a heading in all but its mark.
         if not marker and lesson.rstrip("*").endswith(":") and len(lesson.split()) <= 4:

@@ -28,8 +28,8 @@ def _beside(file: File, ending: str) -> Path:
 def detect(file: File) -> bool:
     if not file.head.startswith(b"SQLite format 3\0"):
         return False
-    log = _beside(file, "-wal")
-    schema = file.head + (File(log, str(log)).head if log.is_file() else b"")
+    log = file.beside(f"{file.path.name}-wal")
+    schema = file.head + (log.head if log else b"")
     return b"history" in schema and b"memory_id" in schema and any(name.encode() in schema for name in _NEW)
 
 
@@ -46,8 +46,9 @@ def _copy_of(file: File) -> Iterator[sqlite3.Connection]:
             shutil.copyfileobj(stream, out)
         try:
             for ending in ("-wal", "-journal"):
-                if _beside(file, ending).is_file():
-                    shutil.copyfile(_beside(file, ending), f"{copy}{ending}")
+                if log := file.beside(file.path.name + ending):
+                    with log.open(decompress=False) as stream, Path(f"{copy}{ending}").open("wb") as out:
+                        shutil.copyfileobj(stream, out)
             with closing(sqlite3.connect(copy)) as database:
                 database.text_factory = lambda raw: raw.decode(errors="backslashreplace")
                 # The last argument names the trigger or view that asks: the file's own SQL is not run.

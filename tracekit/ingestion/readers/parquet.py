@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from tracekit.core.errors import InputError
+from tracekit.ingestion import limits
 from tracekit.ingestion.readers.frame import from_arrow
 from tracekit.ingestion.source import BATCH_ROWS, Batch, File, Reader, Source
 
@@ -20,8 +21,11 @@ def read(source: Source) -> Iterator[Batch]:
     first = 1
     with source.file.open() as stream:
         try:
-            whole = stream if stream.seekable() else pa.BufferReader(stream.read())
-            for rows in pyarrow.parquet.ParquetFile(whole).iter_batches(BATCH_ROWS):
+            whole = stream if stream.seekable() else pa.BufferReader(limits.whole(stream))
+            size, table = whole.seek(0, 2), pyarrow.parquet.ParquetFile(whole)
+            groups = [table.metadata.row_group(index) for index in range(table.num_row_groups)]
+            limits.check_expansion(size, sum(group.total_byte_size for group in groups))
+            for rows in table.iter_batches(BATCH_ROWS):
                 rows.validate(full=True)
                 yield Batch(from_arrow(rows), pl.int_range(first, first + len(rows), eager=True))
                 first += len(rows)

@@ -10,6 +10,7 @@ from typing import Any
 
 from tracekit.core.notes import Note
 from tracekit.core.wording import count, names
+from tracekit.ingestion import limits
 from tracekit.ingestion.fields import FIELDS, is_grade
 from tracekit.ingestion.readers import documents as doc
 from tracekit.ingestion.readers import jsonl
@@ -80,7 +81,7 @@ def documents_in(file: File) -> Iterator[Json | Batch | Note]:
     except Misshapen:
         # A first line longer than the head.
         with file.open() as stream:
-            line = stream.readline().strip()
+            line = stream.readline(limits.RECORD.value * limits.MIB).strip()
             if not (line.endswith(b"}") and stream.read(4096).strip()):
                 raise
         whole = None

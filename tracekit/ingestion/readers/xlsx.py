@@ -1,8 +1,6 @@
 """Excel workbooks. Each visible sheet that holds a log is read; cells arrive as text, as from a CSV file."""
 
-import io
 import re
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -13,14 +11,13 @@ import polars as pl
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.wording import count, names
-from tracekit.ingestion import layout, naming
+from tracekit.ingestion import layout, limits, naming
 from tracekit.ingestion.aliases import SCORE_NAMES, plain_name
 from tracekit.ingestion.fields import is_grade
+from tracekit.ingestion.readers import workbook
 from tracekit.ingestion.source import Batch, File, Reader, Source
 
 _ERRORS = {"NA": "#N/A", "Div0": "#DIV/0!", "Ref": "#REF!", "Value": "#VALUE!", "Name": "#NAME?"}
-# A program that writes formulas does not work them out; only a spreadsheet does, when it saves.
-_NOT_WORKED_OUT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,12 @@ def detect(file: File) -> bool:
 
 
 def read(source: Source) -> Iterator[Batch | Note]:
-    with source.file.open() as stream:
-        content = stream.read()
+    content = source.file.content()
     try:
+        formulas = workbook.inspect(content)
         every, sheets = _sheets(content, layout.mapped_names(source))
-        formulas = _formulas_without_values(content)
+    except limits.Exceeded as error:
+        raise InputError.at(source.shown, error.problem, remedy=error.remedy) from None
     except BaseException as error:
         # A panic of the parser, which is in Rust, is not an Exception.
         if isinstance(error, KeyboardInterrupt | SystemExit | MemoryError):
@@ -115,14 +113,6 @@ def _cells(book: Any, name: str) -> pl.DataFrame:
         kind = re.search(r"Error\((\w+)\)", error.detail)
         columns[column].scatter(row, _ERRORS.get(kind[1] if kind else "", "#ERROR"))
     return pl.DataFrame(columns)
-
-
-def _formulas_without_values(content: bytes) -> int:
-    if not zipfile.is_zipfile(io.BytesIO(content)):
-        return 0
-    with zipfile.ZipFile(io.BytesIO(content)) as book:
-        sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
-        return sum(len(_NOT_WORKED_OUT.findall(sheet)) for sheet in sheets if b"<f" in sheet)
 
 
 READER = Reader("xlsx", detect, read, suffixes=(".xlsx", ".xlsm"), plain=True, untyped=True, unit="row")
