@@ -48,6 +48,7 @@ ANALYSIS_OPTIONS = (
     "signal",
     "sql_databases",
     "sql_timeout",
+    "sql_dialect",
     "rules",
     "step",
     "suite",
