@@ -16,6 +16,7 @@ import pytest
 import tracekit
 from tests.ingestion.logs import contents, episodes, write
 from tests.ingestion.test_forms import FULL
+from tests.ingestion.test_remote import bucket, endpoint  # noqa: F401
 from tests.readers.harness_logs import SAMPLES
 from tests.store.dask_node import own_address
 from tracekit.core.errors import InputError, UsageError
@@ -177,49 +178,18 @@ def test_refusals_before_any_work(logs, tmp_path, monkeypatch):
     assert not (tmp_path / "store").exists()
 
 
-@pytest.fixture
-def bucket(monkeypatch):
-    """An S3 server on loopback, and an environment that names it and no other."""
-    s3fs, moto = pytest.importorskip("s3fs"), pytest.importorskip("moto.server")
-    server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    for name in list(os.environ):
-        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    settings = {
-        "AWS_ENDPOINT_URL": endpoint,
-        "FSSPEC_S3_ENDPOINT_URL": endpoint,
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setitem(pytest.importorskip("fsspec.config").conf, "s3", {"endpoint_url": endpoint})
-    system = s3fs.S3FileSystem(endpoint_url=endpoint, skip_instance_cache=True)
-    system.mkdir("spread")
-    yield system
-    system.rm("spread", recursive=True)
-    s3fs.S3FileSystem.clear_instance_cache()
-    server.stop()
-
-
-def test_workers_read_logs_from_s3(bucket, logs, tmp_path):
+def test_workers_read_logs_from_s3(bucket, logs, tmp_path):  # noqa: F811
     shutil.rmtree(logs / "small")
-    bucket.put(str(logs), "spread/logs", recursive=True)
+    url = bucket.copy(logs)
     expected = contents(tracekit.load(logs))
     shutil.rmtree(logs)
     # A cluster of its own, since each worker must have the endpoint in its environment.
     with Nodes(tmp_path) as nodes:
         nodes.worker()
-        assert_as_local("s3://spread/logs", tmp_path, nodes.address)
+        assert_as_local(url, tmp_path, nodes.address)
     study = tracekit.load(tmp_path / "spread")
     assert contents(study) == expected
-    assert study.episodes["source_file"].str.starts_with("s3://spread/logs/").all()
+    assert study.episodes["source_file"].str.starts_with(url).all()
     # The other trials of the job are fetched again, and the group stays whole.
-    again = tracekit.ingest("s3://spread/logs/harbor/nightly/sort-file__z7Kq2", tmp_path / "spread")
+    again = tracekit.ingest(f"{url}/harbor/nightly/sort-file__z7Kq2", tmp_path / "spread")
     assert [one.status for one in again.sources] == ["unchanged"]
