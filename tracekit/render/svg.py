@@ -32,7 +32,7 @@ class _Renderer(RendererSVG):
         if key not in _measured:
             if len(_measured) > _MOST_MEASURED:
                 _measured.clear()
-            _measured[key] = super().get_text_width_height_descent(s, prop, ismath)
+            _measured[key] = super().get_text_width_height_descent(s, prop, ismath)  # type: ignore[no-untyped-call]
         return _measured[key]
 
 
@@ -40,10 +40,10 @@ def element(figure: Figure, ax: Axes, title: Text) -> str:
     """The figure as an element for an HTML page."""
     buffer = io.StringIO()
     nothing = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    renderer = _Renderer(figure.bbox.width, figure.bbox.height, buffer, image_dpi=DPI, metadata=nothing)
+    renderer = _Renderer(*figure.bbox.size, buffer, metadata=nothing)  # type: ignore[no-untyped-call]
     _lay_out(figure, ax, title, renderer)
     figure.draw(renderer)
-    renderer.finalize()
+    renderer.finalize()  # type: ignore[no-untyped-call]
     drawing = buffer.getvalue()
     drawing = drawing[drawing.index("<svg") :]
     # Groups are numbered from 1 in every figure, and nothing refers to them.
@@ -110,4 +110,4 @@ def _pin_labels(figure: Figure, ax: Axes, box: Bbox) -> None:
     below, left = ax.xaxis.label.get_position()[1] - box.y0, ax.yaxis.label.get_position()[0] - box.x0
     for axis, at, shift in ((ax.xaxis, (0.5, 0), (0, below)), (ax.yaxis, (0, 0.5), (left, 0))):
         moved = ScaledTranslation(shift[0] / DPI, shift[1] / DPI, figure.dpi_scale_trans)
-        axis.set_label_coords(*at, transform=ax.transAxes + moved)
+        axis.set_label_coords(at[0], at[1], transform=ax.transAxes + moved)

@@ -14,12 +14,12 @@ import polars as pl
 
 from tracekit.analysis.common.bank_events import events, timeline
 from tracekit.analysis.common.bank_links import asked, linked
-from tracekit.analysis.common.keys import nullable, opens, whole_numbers
+from tracekit.analysis.common.keys import beside, nullable, opens, whole_numbers
 from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
 from tracekit.stats.estimate import Ints
 
-_OF_STATE = ("source", "reward", "wrong", "source_self_grade", "source_weight")
+_OF_STATE = ("source", "reward", "trusted", "wrong", "source_self_grade", "source_weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class Bank:
 
     def unlinked(self, arm: str) -> str | None:
         """A sentence on the arm's retrievals that match no memory of their time, if it has any."""
-        mine = self.of_arm(self.retrievals, arm).select("link", "memory_id")
+        mine = self.of_arm(self.retrievals, arm)
         faults = {
             "unknown": "an id that is no memory and no earlier task of the run",
             "early": "a memory that was not yet written",
@@ -112,7 +112,7 @@ class Bank:
         }
         parts = []
         for link, fault in faults.items():
-            if (ids := mine.filter(link=link)["memory_id"]).len():
+            if (ids := mine["memory_id"].filter(mine["link"] == link)).len():
                 shown = wording.names(ids.drop_nulls().unique().sort(), 3)
                 parts.append(f"{ids.len():,} {'names' if ids.len() == 1 else 'name'} {fault} ({shown})")
         total = wording.count(mine.height, "retrieval")
@@ -144,14 +144,14 @@ def _build(suite: Suite) -> Bank:
     mark = suite.options.pass_mark.get("self_grade", 0.5 if on_unit_scale else None)
     judged = _judged(suite, states, ("score",), mark)
     state = retrievals["state"].cast(pl.UInt32)
-    retrievals = retrievals.with_columns(
-        state, *(judged[name].gather(state) for name in _OF_STATE)
-    ).with_columns(reward=pl.coalesce("shown", "reward"))
-    retrievals = retrievals.with_columns(trusted=pl.col("reward") >= pl.lit(mark, pl.Float64))
+    retrievals = beside(retrievals, state, *(judged[name].gather(state) for name in _OF_STATE))
+    if retrievals["shown"].count():
+        reward = pl.coalesce("shown", "reward")
+        retrievals = retrievals.with_columns(reward=reward, trusted=reward >= pl.lit(mark, pl.Float64))
     memories = _judged(suite, memories, ("last_shown", "score"), mark).drop("last_shown")
     arms = suite.runs["arm"].cast(pl.Enum(suite.runs["arm"].drop_nulls().unique().sort()))
     frames = (memories, retrievals, history.drop("first", "key"))
-    memories, retrievals, history = (one.with_columns(arms.gather(one["run_index"])) for one in frames)
+    memories, retrievals, history = (beside(one, arms.gather(one["run_index"])) for one in frames)
     return Bank(suite, memories, retrievals, history, states)
 
 
@@ -184,9 +184,9 @@ def _latest(history: pl.DataFrame, retrievals: pl.DataFrame, states: pl.DataFram
 def _judged(suite: Suite, frame: pl.DataFrame, rewards: tuple[str, ...], mark: float | None) -> pl.DataFrame:
     """Add the source's scores, `reward`, `trusted` and `wrong`."""
     rows = pl.Series(suite.rows).gather(frame["source"]).cast(pl.UInt32)
-    sourced = frame.with_columns(
-        suite.selection.column(name).gather(rows).alias(f"source_{name}")
-        for name in ("attempt", "truth", "self_grade", "weight")
+    scores = ("attempt", "truth", "self_grade", "weight")
+    sourced = beside(
+        frame, *(suite.selection.column(name).gather(rows).alias(f"source_{name}") for name in scores)
     )
     reward = pl.coalesce(*rewards, "source_self_grade")
     return sourced.with_columns(

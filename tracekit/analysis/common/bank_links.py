@@ -1,7 +1,10 @@
 """Ties each retrieval to its episode, and to the state that its memory was then in."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tracekit.analysis.common.bank_events import timeline
 from tracekit.analysis.common.keys import Flags, nullable, numbered, places, whole_numbers
@@ -62,7 +65,7 @@ def linked(
     of_event, when = history["memory"].to_numpy(), whole_numbers(history["clock"], _NEVER)
     now = whole_numbers(shown["clock"], _NEVER)
 
-    def at(values: Ints | Flags, index: Ints, absent: int) -> Ints:
+    def at(values: Ints | Flags, index: Ints, absent: int) -> NDArray[Any]:
         return np.append(values, np.array(absent, values.dtype))[index]
 
     placed = np.bincount(of_event[when == _NEVER], minlength=starts.size) == 0

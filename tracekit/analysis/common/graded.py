@@ -1,10 +1,11 @@
 """The episodes that have both a self-grade and a truth, as a weighted sample of runs and tasks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tracekit.analysis.common.keys import distinct
 from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
 from tracekit.core.errors import UsageError
@@ -33,7 +34,7 @@ class Graded:
 def self_grading_arms(suite: Suite) -> list[str]:
     """The arms with a self-grade on any stream episode."""
     known = suite.in_stream & ~np.isnan(suite.numbers("self_grade"))
-    return sorted(set(suite.run_arms[np.unique(suite.run_index[known])]))
+    return sorted(set(suite.run_arms[distinct(suite.run_index[known])]))
 
 
 def stream_of(suite: Suite, arm: str) -> NDArray[np.bool_]:
@@ -82,6 +83,13 @@ def sample_of(suite: Suite, episodes: Ints, *, weighted: bool = True) -> Sample:
     units = tasks if suite.clusters is None else suite.clusters[tasks]
     sparse = weighted and bool(runs.size) and float(_labelled_shares(suite.whole)[runs].mean()) < 0.5
     return Sample(weights, runs, tasks, units, sparse)
+
+
+def part(sample: Sample, rows: Ints) -> Sample:
+    """Some observations by number, which for a small part of many is much quicker than by a mask."""
+    tasks = sample.tasks[rows]
+    units = tasks if sample.units is sample.tasks else sample.units[rows]
+    return replace(sample, weights=sample.weights[rows], runs=sample.runs[rows], tasks=tasks, units=units)
 
 
 def _labelled_shares(whole: Suite) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tracekit.stats.estimate import Ints
+from tracekit.stats.estimate import Floats, Ints
 
 Flags = NDArray[np.bool_]
 
@@ -63,7 +63,7 @@ def opens(*columns: Ints) -> Flags:
 
 def distinct(numbers: Ints) -> Ints:
     """The distinct numbers from 0, rising, without a sort."""
-    return np.flatnonzero(np.bincount(numbers))
+    return np.flatnonzero(np.bincount(numbers) > 0)
 
 
 def ranks(numbers: Ints) -> Ints:
@@ -76,3 +76,13 @@ def ranks(numbers: Ints) -> Ints:
         return np.unique(numbers, return_inverse=True)[1]
     numbers = numbers - least
     return np.asarray((np.cumsum(np.bincount(numbers) > 0) - 1)[numbers])
+
+
+def beside(frame: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """As `with_columns`, without the query that it plans and runs: hundreds of small suites feel that."""
+    return pl.DataFrame(list({column.name: column for column in (*frame.get_columns(), *columns)}.values()))
+
+
+def sums(groups: Ints, values: NDArray[np.number]) -> Floats:
+    """The sum of the values in each group from 0."""
+    return np.asarray(np.bincount(groups, values), dtype=np.float64)

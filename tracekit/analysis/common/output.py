@@ -15,6 +15,11 @@ from tracekit.core.tables import Columns
 from tracekit.stats.estimate import ALPHA, Estimate
 from tracekit.stats.multiplicity import Correction, adjust
 
+# A frame, and what all its rows are about.
+Labelled = tuple[Mapping[str, str | None], pl.DataFrame]
+# A frame of many small pieces is slow to read; one of a few large pieces is costly to copy.
+_MOST_CHUNKS = 32
+
 
 class Scope(TypedDict, total=False):
     """What a row is about. What is left out means "over all of them"."""
@@ -49,8 +54,8 @@ class Ledger:
     def __init__(self, analysis: str) -> None:
         self.analysis = analysis
         self.rows: dict[str, list[dict[str, Any]]] = {"estimates": [], "findings": [], "skipped": []}
-        self.frames: dict[str, list[pl.DataFrame]] = {"estimates": [], "findings": [], "skipped": []}
-        self.tables: dict[str, list[pl.DataFrame]] = {}
+        self.frames: dict[str, list[Labelled]] = {"estimates": [], "findings": [], "skipped": []}
+        self.tables: dict[str, list[Labelled]] = {}
         self.families: dict[tuple[Correction, tuple[object, ...]], list[dict[str, Any]]] = {}
         self.waiting: list[Callable[[], None]] = []
 
@@ -69,18 +74,15 @@ class Ledger:
         for frame, key in ((estimates, ESTIMATE_KEY), (findings, FINDING_KEY)):
             if (twice := frame.filter(frame.select(key).is_duplicated())).height:
                 raise AssertionError(f"{self.analysis} wrote this row twice: {twice.row(0, named=True)}")
-        tables = {
-            name: pl.concat(parts, how="diagonal_relaxed").fill_nan(None)
-            for name, parts in self.tables.items()
-        }
+        tables = {name: _stacked(parts).fill_nan(None) for name, parts in self.tables.items()}
         return Result(
             estimates, findings, self._frame("skipped", SKIPPED).unique(maintain_order=True), tables
         )
 
     def _frame(self, kind: str, columns: Columns) -> pl.DataFrame:
-        frame = pl.concat(
-            [pl.DataFrame(self.rows[kind], schema=columns), *self.frames[kind]], how="diagonal_relaxed"
-        )
+        frame = pl.DataFrame(self.rows[kind], schema=columns)
+        if self.frames[kind]:
+            frame = pl.concat([frame, _stacked(self.frames[kind])], how="diagonal_relaxed")
         typed = frame.select(pl.col(name).cast(dtype) for name, dtype in columns.items())
         return typed.sort("suite", "by", "slice", maintain_order=True)
 
@@ -154,19 +156,22 @@ class Output:
 
     def estimates(self, frame: pl.DataFrame) -> None:
         """Write many estimates at once, with their own `p_adjusted`. Absent columns are null."""
-        self._ledger.frames["estimates"].append(_labelled(frame, self._head))
+        self._ledger.frames["estimates"].append((self._head, frame))
 
     def findings(self, frame: pl.DataFrame) -> None:
         """Write many findings at once. Absent columns are null."""
-        self._ledger.frames["findings"].append(_labelled(frame, self._head))
+        self._ledger.frames["findings"].append((self._head, frame))
 
     def table(self, name: str, frame: pl.DataFrame) -> None:
         """Add rows to a curve or listing, whose name no other analysis uses."""
-        self._ledger.tables.setdefault(name, []).append(_labelled(frame, self._place))
+        self._ledger.tables.setdefault(name, []).append((self._place, frame))
 
 
-def _labelled(frame: pl.DataFrame, labels: Mapping[str, str | None]) -> pl.DataFrame:
-    head = [
-        pl.Series(name, [value], pl.String).new_from_index(0, frame.height) for name, value in labels.items()
-    ]
-    return pl.DataFrame([*head, *frame.get_columns()])
+def _stacked(parts: Sequence[Labelled]) -> pl.DataFrame:
+    """One frame, with the labels of each part in its first columns."""
+    frames = [frame for _, frame in parts]
+    rows = pl.concat(frames, how="diagonal_relaxed", rechunk=len(frames) > _MOST_CHUNKS)
+    part = np.repeat(np.arange(len(parts), dtype=np.uint32), [frame.height for frame in frames])
+    return pl.DataFrame(
+        [*pl.DataFrame([labels for labels, _ in parts], dict.fromkeys(parts[0][0], pl.String))[part], *rows]
+    )

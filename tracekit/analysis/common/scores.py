@@ -2,12 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tracekit.analysis.common.keys import places
+from tracekit.analysis.common.keys import distinct, places
 from tracekit.analysis.common.options import Missing
 from tracekit.analysis.common.suite import Suite
 from tracekit.core.errors import UsageError
@@ -46,7 +47,7 @@ class Scores:
 
     def on(self, tasks: Ints) -> Self:
         """Only these tasks, which must be among its own, and the runs that scored any of them."""
-        cut = replace(self, values=self.values[:, np.searchsorted(self.tasks, tasks)], tasks=tasks)
+        cut = replace(self, values=self.values[:, places(self.tasks, tasks)], tasks=tasks)
         return cut.of_runs(np.asarray(~np.isnan(cut.values).all(axis=1)))
 
     def scored(self) -> Self:
@@ -63,7 +64,7 @@ class Scores:
         """The mean over task means."""
         return float(twoway.column_means(self.values).mean()) if self.values.size else np.nan
 
-    @property
+    @cached_property
     def order_replicates(self) -> Ints | None:
         """With three or more orders that have repeats, each run's order as a number."""
         if None in self.orders or sum(runs > 1 for runs in Counter(self.orders).values()) < 3:
@@ -140,7 +141,10 @@ def episodes_of(suite: Suite, arm: str, attempt: int | None = None, *, heldout: 
 
 def planned_tasks(suite: Suite, *, heldout: bool = False) -> Ints:
     """Every task that any run met in one split."""
-    return np.flatnonzero(np.bincount(suite.task_index[suite.in_stream != heldout]))
+    kept: dict[bool, Ints] = vars(suite).setdefault("planned_tasks", {})
+    if heldout not in kept:
+        kept[heldout] = distinct(suite.task_index[suite.in_stream != heldout])
+    return kept[heldout]
 
 
 def last_attempt(suite: Suite, arm: str) -> int:

@@ -16,7 +16,7 @@ from tracekit.stats import ratio
 from tracekit.stats.estimate import Estimate, Ints
 
 _REWARD = "a self-grade on episodes (--map self_grade=COLUMN), or a `score` on memories"
-_NO_MEMORIES = {"arm": pl.String, "run_index": pl.Int64, "trusted": pl.Boolean, "source": pl.Int64}
+_NO_MEMORIES = pl.DataFrame(schema={"trusted": pl.Boolean, "source": pl.Int64})
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,11 @@ class Trusted:
 
 def corruption(suite: Suite, out: Output) -> dict[str, Estimate]:
     """Write each arm's corruption, and return those that there are."""
-    memories = bank(suite).memories if has_bank(suite) else pl.DataFrame(schema=_NO_MEMORIES)
-    memories = memories.select(list(_NO_MEMORIES))
-    found = {arm: _one_arm(suite, out, arm, memories.filter(arm=arm)) for arm in suite.arms}
+    held = bank(suite) if has_bank(suite) else None
+    found = {
+        arm: _one_arm(suite, out, arm, _NO_MEMORIES if held is None else held.of_arm(held.memories, arm))
+        for arm in suite.arms
+    }
     if set(found.values()) == {_REWARD}:
         out.skip("corruption", _REWARD)
         return {}
@@ -87,7 +89,7 @@ def trusted_by(suite: Suite, arm: str, memories: pl.DataFrame) -> Trusted | None
     passed = np.flatnonzero(bare & (self_grade >= (suite.pass_mark("self_grade") or 0.0)))
     if suite is not whole:
         passed = np.flatnonzero(np.isin(whole.rows, suite.rows[passed]))
-    sources = memories.filter("trusted")["source"]
+    sources = memories["source"].filter(memories["trusted"])
     kinds = (("trusted memories", memories.height), ("self-passed episodes", bare.any()))
     return Trusted(
         np.sort(np.concatenate([sources.drop_nulls().cast(pl.Int64).to_numpy(), passed])),

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.common.graded import Graded, sample_of
+from tracekit.analysis.common.graded import Graded, part, sample_of
+from tracekit.analysis.common.keys import distinct, opens
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.inflation.exposure import exposed
@@ -31,18 +32,18 @@ def grade_curve(suite: Suite, out: Output, pairs: Graded) -> None:
     position, sample = position[placed], pairs.sample.where(placed)
     window = windows(position)
     rows = []
-    for number in np.unique(window):
-        inside = window == number
-        part = sample.where(inside)
+    for number in distinct(window):
+        inside = np.flatnonzero(window == number)
+        some = part(sample, inside)
         for name, values in series.items():
-            mean = ratio.share(values[inside], part)
+            mean = ratio.share(values[inside], some)
             rows.append(
-                (pairs.arm, name, position[inside].mean(), mean.value, mean.low, mean.high, len(part))
+                (pairs.arm, name, position[inside].mean(), mean.value, mean.low, mean.high, len(some))
             )
-    runs = np.unique(suite.run_index[pairs.episodes])
+    runs = distinct(suite.run_index[pairs.episodes])
     from_rows = bool((suite.runs["position_from"].gather(runs) == "row_order").any())
-    curve = pl.DataFrame(rows, _COLUMNS, orient="row")
-    out.table("grade_curve", curve.with_columns(pass_rate=as_passes, from_row_order=from_rows))
+    marked = [(*row, as_passes, from_rows) for row in rows]
+    out.table("grade_curve", pl.DataFrame(marked, [*_COLUMNS, "pass_rate", "from_row_order"], orient="row"))
 
 
 def windows(position: Floats) -> Ints:
@@ -60,11 +61,11 @@ def calibration(suite: Suite, out: Output, pairs: Graded) -> None:
     level = np.minimum(pairs.self_grade * levels + 1e-9, levels - 1).astype(np.int64)
     rows = []
     for number in np.flatnonzero(np.bincount(level)):
-        inside = level == number
-        part = pairs.sample.where(inside)
-        mean = ratio.share(truth[inside], part)
+        inside = np.flatnonzero(level == number)
+        some = part(pairs.sample, inside)
+        mean = ratio.share(truth[inside], some)
         rows.append(
-            (pairs.arm, part.mean(pairs.self_grade[inside]), mean.value, mean.low, mean.high, len(part))
+            (pairs.arm, some.mean(pairs.self_grade[inside]), mean.value, mean.low, mean.high, len(some))
         )
     out.table("calibration", pl.DataFrame(rows, ["arm", "self_grade", *_COLUMNS[3:]], orient="row"))
 
@@ -77,11 +78,11 @@ def corruption_curve(suite: Suite, out: Output, arm: str, sources: Ints, failed:
     if not placed.any():
         return
     window, rows = windows(position), []
-    for number in np.unique(window):
-        so_far = window <= number
-        share = ratio.share(failed[so_far], sample.where(so_far))
+    for number in distinct(window):
+        so_far = np.flatnonzero(window <= number)
+        share = ratio.share(failed[so_far], part(sample, so_far))
         rows.append(
-            (arm, "corruption", position[so_far].max(), share.value, share.low, share.high, int(so_far.sum()))
+            (arm, "corruption", position[so_far].max(), share.value, share.low, share.high, so_far.size)
         )
     out.table("corruption_curve", pl.DataFrame(rows, _COLUMNS, orient="row"))
 
@@ -92,13 +93,13 @@ def exposure_curve(suite: Suite, out: Output, used: ArmUsage) -> None:
     position = suite.whole.numbers("position")
     kept = ~np.isnan(position[episodes] + used.failed[sources])
     episodes, sources, trusted = episodes[kept], sources[kept], trusted[kept]
-    retrieving = np.flatnonzero(np.bincount(episodes))
+    retrieving = episodes[opens(episodes)]
     if not retrieving.size:
         return
     window = np.full(position.size, -1, dtype=np.int8)
     window[retrieving] = windows(position[retrieving])
     of_retrieval, rows = window[episodes], []
-    for number in np.unique(window[retrieving]):
+    for number in np.flatnonzero(np.bincount(window[retrieving])):
         inside = np.flatnonzero(of_retrieval == number)
         share = exposed(suite.whole, sources[inside], trusted[inside], used.failed)
         middle = position[window == number].mean()

@@ -35,8 +35,9 @@ def exposed(whole: Suite, sources: Ints, trusted: Flags, failed: Floats) -> Esti
 
     All retrievals of one source are wrong together, so the source is the observation.
     """
-    uses = np.bincount(sources)
-    each = np.flatnonzero(uses)
-    values = failed[each] * np.bincount(sources, trusted)[each] / uses[each]
-    sample = sample_of(whole, each)
+    first = sources.min()
+    uses = np.bincount(sources - first)
+    each = np.flatnonzero(uses > 0)
+    values = failed[each + first] * np.bincount(sources - first, trusted)[each] / uses[each]
+    sample = sample_of(whole, each + first)
     return ratio.share(values, replace(sample, weights=sample.weights * uses[each]))

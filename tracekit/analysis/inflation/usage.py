@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tracekit.analysis.common.bank import bank
 from tracekit.analysis.common.bank_events import timeline
 from tracekit.analysis.common.graded import stream_of, truths
+from tracekit.analysis.common.keys import whole_numbers
 from tracekit.analysis.common.suite import Suite
 from tracekit.stats.estimate import Floats, Ints
 
@@ -41,9 +42,13 @@ class Usage:
         clock, memories = clocks(self.whole), bank(self.whole).memories
         born = memories["born_clock"].fill_null(clock.gather(memories["source"]))
         times = clock.drop_nulls().unique().sort().to_numpy()
+        evenly = bool(times.size) and times[-1] - times[0] == times.size - 1
 
         def stamp(runs: Ints, when: pl.Series, unknown: int) -> Ints:
-            ticks = np.searchsorted(times, when.fill_null(0).to_numpy(), side="right")
+            at = whole_numbers(when)
+            ticks = (
+                np.clip(at - times[0] + 1, 0, times.size) if evenly else np.searchsorted(times, at, "right")
+            )
             return np.asarray(runs * (times.size + 1) + np.where(when.is_null().to_numpy(), unknown, ticks))
 
         stamps = stamp(self.whole.run_index, clock, 0)
@@ -57,8 +62,9 @@ class Usage:
     def in_bank(self, values: Floats) -> Floats:
         """For each episode, the sum of these values over the `memories` that its run then held."""
         order, start, stop = self._lives
-        sums = np.empty(order.size)
-        sums[order] = _running(start[self.judged], stop[self.judged], values, order.size)
+        sums, counted = np.empty(order.size), np.flatnonzero(values)
+        rows = np.flatnonzero(self.judged)[counted]
+        sums[order] = _running(start[rows], stop[rows], values[counted], order.size)
         return sums
 
     @cached_property
@@ -87,8 +93,12 @@ class ArmUsage:
     @cached_property
     def retrievals(self) -> tuple[Ints, Ints, Flags]:
         """The episode, the source and the trust of each retrieval."""
-        kept = self.inside[self.usage.episode]
-        return self.usage.episode[kept], self.usage.source[kept], self.usage.trusted[kept]
+        # Both are in the order of the episodes, and an arm's episodes stand together.
+        inside, used = np.flatnonzero(self.inside), self.usage
+        span = slice(*np.searchsorted(used.episode, (inside[0], inside[-1] + 1))) if inside.size else slice(0)
+        episode, source, trusted = used.episode[span], used.source[span], used.trusted[span]
+        kept = self.inside[episode]
+        return (episode, source, trusted) if kept.all() else (episode[kept], source[kept], trusted[kept])
 
 
 def clocks(whole: Suite) -> pl.Series:
@@ -116,16 +126,16 @@ def arm_usage(suite: Suite, arm: str) -> ArmUsage:
 
 def _build(whole: Suite) -> Usage:
     held = bank(whole)
-    judged = pl.col("source").is_not_null() & pl.col("trusted").is_not_null()
-    every = held.retrievals.select("run_index", "episode", "source", "trusted")
-    shown = every.filter(judged)
-    episode, source = (shown[name].cast(pl.Int64).to_numpy() for name in ("episode", "source"))
-    unjudged = np.bincount(every.filter(~judged)["run_index"].to_numpy(), minlength=whole.runs.height)
-    kept = held.memories.select(judged).to_series()
-    memories = held.memories.select(
-        pl.col("source").cast(pl.Int64), "trusted", "reward", "score", "retrievals"
-    ).filter(kept)
-    return Usage(whole, episode, source, shown["trusted"].to_numpy(), unjudged, kept.to_numpy(), memories)
+    shown, memories = held.retrievals, held.memories
+    judged, kept = (
+        rows["source"].is_not_null() & rows["trusted"].is_not_null() for rows in (shown, memories)
+    )
+    episode, source, trusted = (
+        shown[name].filter(judged).to_numpy() for name in ("episode", "source", "trusted")
+    )
+    unjudged = np.bincount(shown["run_index"].filter(~judged).to_numpy(), minlength=whole.runs.height)
+    memories = memories.select("source", "trusted", "reward", "score", "retrievals").filter(kept)
+    return Usage(whole, episode, source, trusted, unjudged, kept.to_numpy(), memories)
 
 
 def _running(start: Ints, stop: Ints, values: Floats, size: int) -> Floats:

@@ -16,7 +16,7 @@ def known_answers(context: Context) -> pl.DataFrame:
     episodes = context.suite.episodes("task", "task_text", "reference", "output").with_columns(
         run_index=context.suite.run_index
     )
-    episodes = episodes.join(context.written, on="run_index", how="semi")
+    episodes = episodes.filter(pl.col("run_index").is_in(context.written["run_index"].unique().implode()))
     found = pl.concat([_numbers(context, episodes), _phrases(context, episodes)])
     found = found.sort("memory", "value", "task").unique("memory", keep="first", maintain_order=True)
     body = pl.col("text")
@@ -34,12 +34,15 @@ def _numbers(context: Context, episodes: pl.DataFrame) -> pl.DataFrame:
     digits = number.str.replace(".", "", literal=True).str.strip_chars("0").str.len_chars()
     answers = (
         episodes.unpivot(["reference", "output"], index=["run_index", "task", "task_text"])
+        .filter(pl.col("value").str.contains("[0-9]"))
         .select("run_index", "task", "task_text", number=text.plain_number(bare))
         .filter(digits >= _LEAST_DIGITS, ~number.str.contains(_YEAR))
         .filter(~pl.col("task_text").str.contains(number, literal=True).fill_null(False))
         .unique(["run_index", "task", "number"])
         .with_columns(chance=number.n_unique().over("run_index", digits) / 10.0**digits)
     )
+    if answers.is_empty():
+        return answers.select(memory=pl.lit(0, pl.Int64), value="number", task="task").clear()
     held = (
         context.written.select("memory", "run_index", "source_task", value=context.words)
         .explode("value")

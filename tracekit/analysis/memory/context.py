@@ -7,13 +7,18 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tracekit.analysis.common.bank import Bank, bank
+from tracekit.analysis.common.keys import beside
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.memory import text
 from tracekit.analysis.memory.environment import Environment
 from tracekit.analysis.memory.settings import Settings
 from tracekit.core.masking import Keys
+
+# 1 is flagged, 0 is not, and -1 is what the rule cannot check.
+Verdicts = NDArray[np.int8]
 
 NEEDS_MEMORIES = "memory rows (`memory_id` and `text`), or `retrieved` on each episode"
 
@@ -26,8 +31,8 @@ class Context:
     settings: Settings
     # Each rule's flags, by code, once it has run.
     flagged: dict[str, pl.DataFrame] = field(default_factory=dict)
-    # By code, for each memory: whether it is flagged. Null where the rule cannot check it.
-    verdicts: dict[str, pl.Series] = field(default_factory=dict)
+    # By code, for each memory.
+    verdicts: dict[str, Verdicts] = field(default_factory=dict)
 
     @classmethod
     def of(cls, suite: Suite, settings: Settings | None = None) -> Context:
@@ -86,4 +91,5 @@ class Context:
 
     def named(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A frame that has `run_index`, with its run's `arm`, `order` and `run`."""
-        return frame.with_columns(self.suite.runs.select("arm", "order", "run")[frame["run_index"]])
+        runs = frame["run_index"].cast(pl.UInt32)
+        return beside(frame, *(self.suite.runs[name].gather(runs) for name in ("arm", "order", "run")))

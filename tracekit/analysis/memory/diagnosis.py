@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.output import Output
-from tracekit.analysis.memory import flags, shares
-from tracekit.analysis.memory.context import Context
+from tracekit.analysis.memory import flags
+from tracekit.analysis.memory.context import Context, Verdicts
 from tracekit.analysis.memory.rules.rule import Rule
+from tracekit.analysis.memory.shares import Pool
 from tracekit.core import wording
 
 # It reports in a table and a finding, on what `rule_share` and `rule_exposure` measure.
@@ -69,8 +71,7 @@ def write(context: Context, out: Output) -> None:
     if context.suite.by is not None:
         return
     for arm in context.arms:
-        memories, retrievals = flags.of_arm(context, arm)
-        found = (_row(context, gap, memories, retrievals) for gap in GAPS)
+        found = (_row(flags.pool_of(context, arm), gap) for gap in GAPS)
         rows = pl.DataFrame([row | {"arm": arm} for row in found if row], _COLUMNS)
         if rows.is_empty():
             continue
@@ -80,15 +81,17 @@ def write(context: Context, out: Output) -> None:
             out.finding("underspecified", "info", _message(row), arm=arm, subject=row["unsaid"])
 
 
-def _row(
-    context: Context, gap: Gap, memories: pl.DataFrame, retrievals: pl.DataFrame
-) -> dict[str, Any] | None:
-    def hit(rules: list[Rule], retrieved: bool = False) -> pl.Expr:
-        verdicts = (flags.at_fault(context, rule, retrieved=retrieved).fill_null(False) for rule in rules)
-        return pl.any_horizontal(pl.col("memory").is_null(), *verdicts)
+def _row(pool: Pool, gap: Gap) -> dict[str, Any] | None:
+    context = pool.context
+
+    def hit(rules: list[Rule], retrieved: bool = False) -> Verdicts:
+        found = np.zeros((pool.retrievals if retrieved else pool.memories).height, dtype=np.int8)
+        for rule in rules:
+            found |= flags.at_fault(pool, rule, retrieved=retrieved) > 0
+        return found
 
     def count(rules: list[Rule]) -> int:
-        return int(memories.select(hit(rules).sum()).item())
+        return int(np.count_nonzero(hit(rules)))
 
     def remedy(rules: list[Rule]) -> str | None:
         return "; and ".join(gap.remedies[rule.code] for rule in rules) or None
@@ -106,11 +109,11 @@ def _row(
         "firm_give": remedy(firm),
         "memories": count(rules),
         "firm_memories": count(firm),
-        "share": count(rules) / memories.height,
+        "share": count(rules) / pool.memories.height,
     }
-    if tally := shares.of_retrievals(context, retrievals, hit(rules, True)):
+    if tally := pool.of_retrievals(hit(rules, True)):
         row |= {"exposure": tally.share.value, "low": tally.share.low, "high": tally.share.high}
-        row["firm_exposure"] = retrievals.select(hit(firm, True).mean()).item()
+        row["firm_exposure"] = float(hit(firm, True).mean())
     return row
 
 

@@ -50,6 +50,9 @@ def write(context: Context, out: Output) -> None:
     if context.suite.by is not None:
         return
     for arm in context.arms:
+        if context.written.is_empty():
+            out.skip(METRICS, _NEEDS, arm=arm)
+            continue
         every = context.written.filter("alive", arm=arm)["run_index"].unique().sort().to_numpy()
         runs = every[:_MOST_RUNS]
         apart = between(context, runs) if runs.size > 1 else np.full((1, 1), np.nan)

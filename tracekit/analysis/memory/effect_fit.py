@@ -25,7 +25,7 @@ _EFFECTS: dict[str, type[pl.DataType]] = {
     "verdict": pl.String,
     "by_baseline": pl.Boolean,
 }
-_SETS = pl.Schema({"set": pl.Int64, "members": pl.List(pl.Int64), "n": pl.Int64, "always": pl.Boolean})
+_SETS = pl.Schema({"set": pl.Int64(), "members": pl.List(pl.Int64), "n": pl.Int64(), "always": pl.Boolean()})
 
 
 class Fit(NamedTuple):
@@ -175,7 +175,7 @@ def _tests(trials: Trials, points: Regression, odds: Regression, uses: _Uses, ru
         "p": np.where(waived, plain.p, np.maximum(plain.p, second)),
         "n": plain.exposed,
         "information": plain.information
-        / (elsewhere(counted) / np.maximum(elsewhere((counted > 0) * 1.0), 1) + 1e-12),
+        / (elsewhere(counted) / np.maximum(elsewhere(np.sign(counted)), 1) + 1e-12),
     }
     enough = (np.minimum(plain.exposed, plain.others) >= LEAST_TASKS) & (plain.information > 0)
     return pl.DataFrame(columns).filter(enough).fill_nan(None)

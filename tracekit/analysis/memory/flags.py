@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from tracekit.analysis.common.output import Output
-from tracekit.analysis.memory import shares
-from tracekit.analysis.memory.context import Context
+from tracekit.analysis.memory.context import Context, Verdicts
 from tracekit.analysis.memory.rules.rule import Rule
+from tracekit.analysis.memory.shares import Pool
 
 METRICS = ("rule_share", "rule_exposure")
 
@@ -19,7 +19,10 @@ _NO_FLAGS = pl.DataFrame(
     schema=dict.fromkeys(("arm", "order", "run", "memory_id", "code"), pl.String)
     | {"hint": pl.Boolean, "retrievals": pl.Int64, "related": pl.String, "evidence": pl.String}
 )
-_VERDICTS = pl.Series([None, False, True])
+_CURVE = pl.Schema(
+    dict.fromkeys(("position", "value", "low", "high"), pl.Float64())
+    | {"n": pl.Int64(), "arm": pl.String(), "code": pl.String(), "metric": pl.String(), "hint": pl.Boolean()}
+)
 _NEEDS_SOURCE = "`source_task` on memory rows, to tell which slice a memory belongs to"
 _NEEDS_RETRIEVALS = "`retrieved` on each episode, with the ids of memories that a rule can check"
 
@@ -34,10 +37,9 @@ def flags(context: Context, rule: Rule) -> pl.DataFrame:
             pl.concat([_NONE, found], how="diagonal_relaxed") if found.height else _NONE
         )
         # The whole suite's memories are numbered by their row.
-        verdicts = np.zeros(whole.bank.memories.height, dtype=np.uint8)
-        verdicts[checked.to_numpy()] = 1
-        verdicts[found["memory"].to_numpy()] = 2
-        whole.verdicts[rule.code] = _VERDICTS.gather(verdicts)
+        verdicts = whole.verdicts[rule.code] = np.full(whole.bank.memories.height, -1, dtype=np.int8)
+        verdicts[checked.to_numpy()] = 0
+        verdicts[found["memory"].to_numpy()] = 1
     return whole.flagged[rule.code]
 
 
@@ -49,24 +51,19 @@ def _fit_to_show(context: Context, rule: Rule, found: pl.DataFrame) -> pl.DataFr
     return found.with_columns(context.keys.scrubbed(found["evidence"]))
 
 
-def at_fault(context: Context, rule: Rule, *, retrieved: bool = False) -> pl.Expr:
-    """For rows of memories, or of retrievals: whether the rule flags it. Null where it cannot check."""
-    flags(context, rule)
+def at_fault(pool: Pool, rule: Rule, *, retrieved: bool = False) -> Verdicts:
+    """The rule's verdict on each of the pool's memories, or of its retrievals."""
+    flags(pool.context, rule)
     if retrieved and rule.as_retrieved is not None:
-        return rule.as_retrieved
-    return pl.lit(context.whole.verdicts[rule.code]).gather(pl.col("memory"))
+        return pool.retrievals.select(rule.as_retrieved.cast(pl.Int8).fill_null(-1)).to_series().to_numpy()
+    rows = pool.retrievals if retrieved else pool.memories
+    return np.asarray(pool.context.whole.verdicts[rule.code][rows["memory"].to_numpy()])
 
 
-def of_arm(context: Context, arm: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """An arm's memories, and its retrievals of memories that had been written."""
-    columns = ("memory", "trusted", "wrong", "source_weight")
-    memories, shown = (
-        context.bank.of_arm(rows, arm) for rows in (context.bank.memories, context.bank.retrievals)
-    )
-    written = (shown["link"] == "known") | (shown["link"] == "deleted")
-    return memories.select(*columns, "run_index", "source", "born"), shown.select(*columns, "episode").filter(
-        written
-    )
+def pool_of(context: Context, arm: str) -> Pool:
+    """Made once for each arm."""
+    pools: dict[str, Pool] = vars(context.suite).setdefault("pools", {})
+    return pools.setdefault(arm, Pool(context, arm))
 
 
 def write(context: Context, out: Output) -> None:
@@ -74,8 +71,7 @@ def write(context: Context, out: Output) -> None:
     for code in context.settings.silence:
         out.skip(code, f"a call without --silence {code}")
     for arm in context.arms:
-        memories, retrievals = of_arm(context, arm)
-        written = [_shares(context, out, rule, arm, memories, retrievals) for rule in context.settings.rules]
+        written = [_shares(pool_of(context, arm), out, rule) for rule in context.settings.rules]
         if written and not any("rule_share" in metrics for metrics in written):
             out.skip(
                 "rule_share", _NEEDS_SOURCE if context.suite.by else "memory rows with a `text`", arm=arm
@@ -83,29 +79,29 @@ def write(context: Context, out: Output) -> None:
         if written and not any("rule_exposure" in metrics for metrics in written):
             out.skip("rule_exposure", _NEEDS_RETRIEVALS, arm=arm)
     if context.suite.by is None:
+        if context.settings.rules:
+            out.table("memory_flags", _NO_FLAGS)
         for rule in context.settings.rules:
-            _findings(context, out, rule)
+            if flags(context, rule).height:
+                _findings(context, out, rule)
 
 
-def _shares(
-    context: Context, out: Output, rule: Rule, arm: str, memories: pl.DataFrame, retrievals: pl.DataFrame
-) -> list[str]:
+def _shares(pool: Pool, out: Output, rule: Rule) -> list[str]:
     """Returns the metrics that could be written."""
-    tallies = {}
-    verdicts = at_fault(context, rule)
-    if context.whole.verdicts[rule.code].count():
-        as_retrieved = at_fault(context, rule, retrieved=True)
+    context, arm, tallies = pool.context, pool.arm, {}
+    flags(context, rule)
+    if context.whole.verdicts[rule.code].max(initial=-1) >= 0:
         found = (
-            shares.of_memories(context, memories, verdicts, rule.needs_truth),
-            shares.of_retrievals(context, retrievals, as_retrieved, rule.needs_truth),
+            pool.of_memories(at_fault(pool, rule), rule.needs_truth),
+            pool.of_retrievals(at_fault(pool, rule, retrieved=True), rule.needs_truth),
         )
         tallies = {metric: tally for metric, tally in zip(METRICS, found, strict=True) if tally}
     for metric, tally in tallies.items():
         size = int(tally.checked.sum())
         out.estimate(metric, tally.share, n=size, method=_METHODS[metric], arm=arm, subject=rule.code)
         if context.suite.by is None and tally.flagged.any():
-            about = {"arm": pl.lit(arm), "code": pl.lit(rule.code), "metric": pl.lit(metric)}
-            out.table("memory_rule_curve", tally.curve().with_columns(**about, hint=rule.hint))
+            rows = [(*row, arm, rule.code, metric, rule.hint) for row in tally.curve()]
+            out.table("memory_rule_curve", pl.DataFrame(rows, _CURVE, orient="row"))
     if stock := tallies.get("rule_share"):
         counts = {"flagged": int(stock.flagged.sum()), "checked": len(stock.sample)}
         row = {"arm": arm, "code": rule.code, "fault": rule.fault, "hint": rule.hint}
@@ -117,9 +113,6 @@ def _shares(
 
 def _findings(context: Context, out: Output, rule: Rule) -> None:
     found = flags(context, rule)
-    if found.is_empty():
-        out.table("memory_flags", _NO_FLAGS)
-        return
     memories = context.bank.memories.select("arm", "run_index", "memory_id", "retrievals")[found["memory"]]
     # A report shows the first few, so the most retrieved come first.
     rows = context.named(found.hstack(memories).sort("arm", -pl.col("retrievals"), "memory"))

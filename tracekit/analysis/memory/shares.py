@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.memory.context import Context
+from tracekit.analysis.common.graded import part
+from tracekit.analysis.common.keys import opens, sums, whole_numbers
+from tracekit.analysis.memory.context import Context, Verdicts
 from tracekit.stats import ratio
 from tracekit.stats.estimate import Estimate, Floats, Ints
 from tracekit.stats.ranks import midranks
 
 _WINDOWS, _LEAST_IN_WINDOW = 6, 40
+_OF_RETRIEVALS = ("memory", "episode", "trusted", "wrong", "source_weight")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,60 +32,84 @@ class Tally:
         """The flagged share."""
         return ratio.share(self.values, self.sample)
 
-    def curve(self) -> pl.DataFrame:
-        """The share in windows of about equally many observations. Empty if fewer than two fill."""
+    def curve(self) -> list[tuple[float, float, float, float, int]]:
+        """Position, value, bounds and size in windows of about equal size. Empty if fewer than two fill."""
         placed = np.flatnonzero(~np.isnan(self.position))
         count = min(placed.size // _LEAST_IN_WINDOW, _WINDOWS)
         rows = []
         if count > 1:
             window = np.full(self.position.size, -1)
             window[placed] = midranks(self.position[placed]) * count
-            for inside in (window == number for number in range(count)):
-                if inside.any():
-                    share = ratio.share(self.values[inside], self.sample.where(inside))
+            for inside in (np.flatnonzero(window == number) for number in range(count)):
+                if inside.size:
+                    share = ratio.share(self.values[inside], part(self.sample, inside))
                     middle = self.position[inside].mean()
                     rows.append((middle, share.value, share.low, share.high, int(self.checked[inside].sum())))
-        schema = {**dict.fromkeys(("position", "value", "low", "high"), pl.Float64), "n": pl.Int64}
-        return pl.DataFrame(rows if len(rows) > 1 else [], schema, orient="row")
+        return rows if len(rows) > 1 else []
 
 
-def of_memories(context: Context, rows: pl.DataFrame, hit: pl.Expr, weighted: bool = False) -> Tally | None:
-    """Rows of `bank.memories`. `hit` is null for one that was not checked."""
-    rows = _judged(rows, hit, weighted, "run_index", "source", "born")
-    if rows.is_empty():
-        return None
-    # Memories of one task tend to share their faults. One with no source stands alone in its run.
-    suite = context.suite.whole
-    unit = pl.lit(pl.Series(_units(context, suite.task_index))).gather(pl.col("source"))
-    alone = unit.max().fill_null(0) + pl.col("source").is_null().cum_sum().over("run_index")
-    units = rows.select(unit.fill_null(alone).cast(pl.Int64)).to_series().to_numpy()
-    hits, weights, born = (rows[name].cast(pl.Float64).to_numpy() for name in ("hit", "weight", "born"))
-    sample = ratio.Sample(weights, rows["run_index"].to_numpy(), units, units)
-    return Tally(hits, np.ones(hits.size), sample, hits, born)
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """What an arm's shares are taken of: its `memories`, and its `retrievals` of those that were written.
+
+    Each method takes a verdict for each row: 1 if it is flagged, 0 if not, -1 if it was not checked.
+    """
+
+    context: Context
+    arm: str
+
+    @cached_property
+    def memories(self) -> pl.DataFrame:
+        return self.context.bank.of_arm(self.context.bank.memories, self.arm)
+
+    @cached_property
+    def retrievals(self) -> pl.DataFrame:
+        shown = self.context.bank.of_arm(self.context.bank.retrievals, self.arm)
+        written = (shown["link"] == "known") | (shown["link"] == "deleted")
+        return pl.DataFrame([shown[name] for name in _OF_RETRIEVALS]).filter(written)
+
+    def of_memories(self, verdicts: Verdicts, weighted: bool = False) -> Tally | None:
+        """`weighted` counts each by its source's weight."""
+        kept, weights = _checked(self.memories, verdicts, weighted)
+        if not kept.size:
+            return None
+        suite = self.context.suite.whole
+        runs, source = (whole_numbers(self.memories[name])[kept] for name in ("run_index", "source"))
+        # Memories of one task tend to share their faults. One with no source stands alone in its run.
+        units = np.append(_units(self.context, suite.task_index), 0)[source]
+        if (alone := np.flatnonzero(source < 0)).size:
+            earlier = np.arange(alone.size) - np.searchsorted(runs[alone], runs[alone])
+            units[alone] = units.max() + earlier + 1
+        hits, born = verdicts[kept].astype(np.float64), self.memories["born"].cast(pl.Float64).to_numpy()
+        return Tally(hits, np.ones(hits.size), ratio.Sample(weights, runs, units, units), hits, born[kept])
+
+    def of_retrievals(self, verdicts: Verdicts, weighted: bool = False) -> Tally | None:
+        """Summed for each episode."""
+        kept, weights = _checked(self.retrievals, verdicts, weighted)
+        if not kept.size:
+            return None
+        episode, hits = self.retrievals["episode"].to_numpy()[kept], verdicts[kept]
+        first = opens(episode)
+        met, place = episode[first], np.cumsum(first) - 1
+        flagged, checked = sums(place, hits), np.bincount(place).astype(np.float64)
+        hit_weight, weight = flagged, checked
+        if (weights != 1).any():
+            hit_weight, weight = sums(place, hits * weights), sums(place, weights)
+        suite = self.context.suite.whole
+        tasks = suite.task_index[met]
+        sample = ratio.Sample(weight, suite.run_index[met], tasks, _units(self.context, tasks))
+        position = np.where(suite.in_stream[met], suite.numbers("position")[met], np.nan)
+        return Tally(flagged, checked, sample, hit_weight / weight, position)
 
 
-def of_retrievals(context: Context, rows: pl.DataFrame, hit: pl.Expr, weighted: bool = False) -> Tally | None:
-    """Rows of `bank.retrievals`, summed for each episode."""
-    rows = _judged(rows, hit, weighted, "episode")
-    if rows.is_empty():
-        return None
-    episode, hits, weights = (rows[name].to_numpy() for name in ("episode", "hit", "weight"))
-    met = np.flatnonzero(np.bincount(episode))
-    flagged, checked, hit_weight, weight = (
-        np.bincount(episode, values)[met].astype(np.float64)
-        for values in (hits, None, hits * weights, weights)
-    )
-    suite = context.suite.whole
-    tasks = suite.task_index[met]
-    sample = ratio.Sample(weight, suite.run_index[met], tasks, _units(context, tasks))
-    position = np.where(suite.in_stream[met], suite.numbers("position")[met], np.nan)
-    return Tally(flagged, checked, sample, hit_weight / weight, position)
-
-
-def _judged(rows: pl.DataFrame, hit: pl.Expr, weighted: bool, *columns: str) -> pl.DataFrame:
-    weight = pl.col("source_weight").fill_null(1.0) if weighted else pl.lit(1.0)
-    judged = rows.select(*columns, hit=hit, weight=weight)
-    return judged.filter(pl.col("hit").is_not_null(), pl.col("weight") > 0)
+def _checked(rows: pl.DataFrame, verdicts: Verdicts, weighted: bool) -> tuple[Ints, Floats]:
+    """The rows that count, and their weights."""
+    if not weighted:
+        kept = np.flatnonzero(verdicts >= 0)
+        return kept, np.ones(kept.size)
+    weights = np.nan_to_num(rows["source_weight"].to_numpy(), nan=1.0)
+    kept = np.flatnonzero((verdicts >= 0) & (weights > 0))
+    return kept, weights[kept]
 
 
 def _units(context: Context, tasks: Ints) -> Ints:

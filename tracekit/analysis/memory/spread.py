@@ -71,8 +71,11 @@ def write(context: Context, out: Output, track: str | Sequence[str] = ()) -> Non
     if context.suite.by is not None:
         return
     no_text = context.suite.options.no_text
-    found = _found(context)[1].sort("p", "memory").head(_MOST_TRACED)
-    for number, (run, phrase) in enumerate(found["run_index", "phrase"].rows(), 1):
+    found = _found(context)[1]
+    clearest = (
+        found.sort("p", "memory").head(_MOST_TRACED)["run_index", "phrase"].rows() if found.height else []
+    )
+    for number, (run, phrase) in enumerate(clearest, 1):
         name = f"phrase {number}" if no_text else context.keys.scrubbed(pl.Series([phrase])).item()
         _trace(context, out, phrase, name, run)
     for number, word in enumerate(dict.fromkeys(words), 1):

@@ -1,6 +1,7 @@
 """Memory texts as words, numbers and quotations. Everything works on whole columns."""
 
 import zlib
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ LESSON = (
     rf"|in (?:the )?future|lesson|instead|because|I will|e\.g){EDGE}"
     rf"|(?:^|[.;:!\n]\s*|, so )(?:if|when|before|after|use|check|verify|try){EDGE}"
 )
+_BATCH = 20_000
 OPPOSITES = (
     *(("before", "after"), ("first", "last"), ("ascending", "descending"), ("true", "false")),
     *(("include", "exclude"), ("enable", "disable"), ("min", "max"), ("more", "less"), ("<", ">")),
@@ -45,6 +47,17 @@ def quoted(text: pl.Expr, most: int = 160) -> pl.Expr:
     line = text.str.replace_all(r"\s+", " ").str.strip_chars()
     cut = pl.when(line.str.len_chars() > most).then(line.str.head(most - 1) + "…").otherwise(line)
     return pl.format('"{}"', cut)
+
+
+def batches(runs: Ints) -> list[slice]:
+    """Sorted rows, cut between runs. Work that stays within a run then needs memory for one batch only.
+
+    >>> batches(np.repeat([0, 1, 2], 15_000))
+    [slice(0, 30000, None), slice(30000, 45000, None)]
+    """
+    cuts = np.searchsorted(runs, runs[_BATCH - 1 :: _BATCH], side="right")
+    edges = sorted({0, *cuts.tolist(), runs.size})
+    return [slice(start, stop) for start, stop in pairwise(edges)] or [slice(0, 0)]
 
 
 def shingles(lists: pl.Series) -> tuple[Ints, Hashes]:

@@ -76,7 +76,10 @@ class Trials:
             return np.asarray(np.bincount(self.cell, weights * values)[self.cell] - weights * values)
 
         ones = np.ones(self.run.size)
-        others, total = of_others(ones, (counts > 0) * 1.0), np.maximum(of_others(ones, counts), 1e-12)
+        others, total = (
+            of_others(ones, (counts > 0).astype(np.float64)),
+            np.maximum(of_others(ones, counts), 1e-12),
+        )
         weight = self.weight * (others > 0) * self.logged
         # Without each run's own level, a task would look easy for having been scored by the better runs.
         levelled = np.asarray(self.truth - self._levels()[self.run])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.common.keys import Flags, places
+from tracekit.analysis.common.keys import Flags, places, sums
 from tracekit.analysis.common.output import Output
 from tracekit.analysis.common.scores import NEEDS_MARK
 from tracekit.analysis.common.suite import Suite
@@ -78,7 +78,7 @@ def _rates(suite: Suite, outcomes: _Outcomes, key: Ints, episode: Ints) -> pl.Da
     tasks = np.bincount(key)
     if suite.clusters is not None:
         first, cell = _cells(key, suite.clusters[suite.task_index[episode]])
-        key, weight, passed = key[first], np.bincount(cell, weight), np.bincount(cell, passed)
+        key, (weight, passed) = key[first], (sums(cell, values) for values in (weight, passed))
     keys = np.flatnonzero(tasks)
     total, passes, squares = (np.bincount(key, values)[keys] for values in (weight, passed, weight**2))
     columns = {"key": keys, "n": tasks[keys], "value": passes / total, "size": total**2 / squares}

@@ -67,8 +67,8 @@ def _most_retrieved(view: View) -> pl.DataFrame:
     if rows.is_empty():
         return rows
     # Arms take turns, so that one which retrieves a lot does not fill the figure.
-    firsts = rows.select("arm", "n").with_row_index().filter(pl.col("n") >= _LEAST_TASKS)
-    firsts = firsts.group_by("arm").agg(pl.col("index").head(_MOST_WORTHS))["index"].explode()
+    enough = rows.select("arm", "n").with_row_index().filter(pl.col("n") >= _LEAST_TASKS)
+    firsts = enough.group_by("arm").agg(pl.col("index").head(_MOST_WORTHS))["index"].explode()
     rows = rows[firsts.drop_nulls().sort()].sort(pl.int_range(pl.len()).over("arm"), "arm")
     return rows.head(_MOST_WORTHS).sort("arm", "value", "run", "memory_id")
 

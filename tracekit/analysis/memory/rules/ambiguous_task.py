@@ -31,10 +31,12 @@ def _tasks(context: Context) -> pl.DataFrame:
 
 
 def _checks(context: Context) -> pl.Series:
-    suite, memories = context.suite, context.bank.memories.select("memory", "source_task")
+    suite, memories = context.suite, context.bank.memories
     if not suite.logs("output") and suite.table("steps").is_empty():
         return memories["memory"].clear()
-    return memories.join(_tasks(context), on="source_task", how="semi")["memory"]
+    return memories.select("memory", "source_task").join(_tasks(context), on="source_task", how="semi")[
+        "memory"
+    ]
 
 
 def _find(context: Context) -> pl.DataFrame:

@@ -24,13 +24,15 @@ _CUE = rf"(?i){_DENIAL}|n’t|instead of|rather than|{EDGE}(?:{'|'.join(_FLIPPED
 
 
 def _find(context: Context) -> pl.DataFrame:
-    claims = _claims(context.written.with_row_index("age"))
-    found = similar_pairs(
-        *text.shingles(claims["words"]),
-        claims["run_index"].to_numpy(),
-        _THRESHOLD,
-        context.suite.options.seed,
-    )
+    written = context.written.with_row_index("age")
+    batches = text.batches(written["run_index"].to_numpy())
+    return pl.concat(_opposing(_claims(written[batch]), context.suite.options.seed) for batch in batches)
+
+
+def _opposing(claims: pl.DataFrame, seed: int) -> pl.DataFrame:
+    found = similar_pairs(*text.shingles(claims["words"]), claims["run_index"].to_numpy(), _THRESHOLD, seed)
+    if not found.first.size:
+        return claims.clear().select("memory", evidence="sentence", related="memory_id")
     old, new = claims[found.first], claims[found.second]
     pairs = pl.DataFrame([*new, *old.rename(lambda name: f"old_{name}")])
 
@@ -77,22 +79,22 @@ def _claims(written: pl.DataFrame) -> pl.DataFrame:
     rejected = rows.with_columns(plain=pl.format("not {} {}", verb, plain.str.extract(_REJECTED))).drop_nulls(
         "plain"
     )
-    word = pl.element()
-    stem = word.replace(_FLIPPED | {"prefer": "use"}).str.replace(r"^(\w{2,}?)(?:ing|es|e|s)$", "$1")
-    claims = (
-        pl.concat([chosen, rejected])
-        .with_columns(words=text.words(plain))
-        .with_columns(
-            denied=(
-                plain.str.count_matches(_DENIAL)
-                + pl.col("words").list.eval(word.is_in(list(_FLIPPED))).list.sum()
-            )
-            % 2
-            == 1,
-            words=pl.col("words").list.eval(stem.filter(~word.str.contains(_FILLER))),
-        )
-        .filter(pl.col("words").list.len() >= 2)
+    claims = pl.concat([chosen, rejected]).with_columns(words=text.words(plain))
+    word, said = pl.element(), pl.col("words")
+    vocabulary = claims["words"].explode().drop_nulls().unique().to_frame()
+    vocabulary = vocabulary.filter(~said.str.contains(_FILLER)).with_columns(
+        stem=said.replace(_FLIPPED | {"prefer": "use"}).str.replace(r"^(\w{2,}?)(?:ing|es|e|s)$", "$1")
     )
+    stem = word.replace_strict(vocabulary["words"], vocabulary["stem"], default=None, return_dtype=pl.String)
+    claims = claims.with_columns(
+        denied=(
+            plain.str.count_matches(_DENIAL)
+            + pl.col("words").list.eval(word.is_in(list(_FLIPPED))).list.sum()
+        )
+        % 2
+        == 1,
+        words=pl.col("words").list.eval(stem).list.drop_nulls(),
+    ).filter(pl.col("words").list.len() >= 2)
     about = written.select("memory", "memory_id", "run_index", "age", "born_clock", "deleted_clock")
     return (
         claims.drop("plain").join(about, on="memory", maintain_order="left").sort("age", maintain_order=True)

@@ -23,7 +23,10 @@ _NEGATION = r"^(?:not|no|never|avoid|without|cannot|.*n't)$"
 
 def _find(context: Context) -> pl.DataFrame:
     written = context.written
-    pairs = _pairs(context)
+    found = _alike(context)
+    if found.is_empty():
+        return written.clear().select("memory", evidence="text")
+    pairs = _pairs(context, found)
     head = pl.Series(families(pairs["first"].to_numpy(), pairs["second"].to_numpy(), written.height))
     both_ways = pl.concat(
         pairs.select("similarity", "differing", "by_meaning", copy=copy, other=other)
@@ -70,9 +73,10 @@ def _alike(context: Context) -> pl.DataFrame:
     found = []
     # The two groups overlap, so that a short text meets every text that it could be a copy of.
     for kept, threshold in ((lengths < _LONG / THRESHOLD, THRESHOLD), (lengths >= _LONG, LONG_THRESHOLD)):
-        rows = np.flatnonzero(kept)
-        pairs = similar_pairs(*text.shingles(context.words.gather(rows)), blocks[rows], threshold, seed)
-        found.append((Pairs(rows[pairs.first], rows[pairs.second], pairs.similarity), False))
+        chosen = np.flatnonzero(kept)
+        for rows in (chosen[batch] for batch in text.batches(blocks[chosen])):
+            pairs = similar_pairs(*text.shingles(context.words.gather(rows)), blocks[rows], threshold, seed)
+            found.append((Pairs(rows[pairs.first], rows[pairs.second], pairs.similarity), False))
     if context.settings.embedding is not None:
         vectors = _vectors(context.settings.embedding, context.written["text"]) * (lengths > 0)[:, None]
         found.append((close_vectors(vectors, blocks, MEANING_THRESHOLD, seed), True))
@@ -103,10 +107,9 @@ def _values(texts: pl.Series) -> pl.Series:
     return numbers.list.sort().list.join(" ")
 
 
-def _pairs(context: Context) -> pl.DataFrame:
+def _pairs(context: Context, found: pl.DataFrame) -> pl.DataFrame:
     """Rows of `written` that are alike, were held at the same time, and do not differ in what matters."""
     written = context.written
-    found = _alike(context)
     first, second = found["first"], found["second"]
     pairs = found.with_columns(
         one=context.words.gather(first),

@@ -9,10 +9,17 @@ from tracekit.analysis.memory.text import quoted
 
 
 def _sourced(context: Context) -> pl.DataFrame:
-    memories = context.bank.memories.select("memory", "source", "source_task", "wrong")
-    memories = memories.drop_nulls() if context.suite.logs("reference") else memories.clear()
+    memories = context.bank.memories.select("memory", "source", "source_task", "wrong").drop_nulls()
     answers = (context.suite.column(name, memories["source"]) for name in ("output", "reference"))
     return memories.with_columns(answers).drop_nulls()
+
+
+def _checks(context: Context) -> pl.Series:
+    return (
+        _sourced(context)["memory"]
+        if context.suite.logs("reference")
+        else context.bank.memories["memory"].clear()
+    )
 
 
 def _find(context: Context) -> pl.DataFrame:
@@ -32,7 +39,7 @@ RULE = Rule(
     "evaluator_mismatch",
     'come from a "failure" that was right but for its format',
     _find,
-    checks=lambda context: _sourced(context)["memory"],
+    checks=_checks,
     needs="`source_task` on memory rows, and `truth`, `output` and `reference` on those episodes",
     needs_truth=True,
 )
