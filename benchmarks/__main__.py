@@ -15,7 +15,7 @@ from benchmarks.rows import ROWS, Bench
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; all by default")
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each quick job (default 5)")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each job (default 3)")
     given = parser.parse_args()
     if unknown := [name for name in given.rows if name not in ROWS]:
         parser.error(f"there is no row {unknown[0]}; the rows are {', '.join(ROWS)}")

@@ -83,7 +83,7 @@ def native(bench: Bench) -> Iterator[Line]:
 
 def report(bench: Bench) -> Iterator[Line]:
     logs = simulated("1m.jsonl")
-    ours, bare = side_by_side([bench.report(logs), bench.bare("convert", logs)], min(bench.rounds, 3))
+    ours, bare = side_by_side([bench.report(logs), bench.bare("convert", logs)], bench.rounds)
     yield ratio("HTML report from the 1M log", ours, "The same conversion", bare, must=20, aim=5)
     yield Line("Its peak memory", "", ours.mib, " MiB", must=2 * GIB)
     yield Line("Its page", "", (bench.scratch / "report.html").stat().st_size / 1e6, " MB", must=10)
@@ -92,14 +92,14 @@ def report(bench: Bench) -> Iterator[Line]:
 def suites(bench: Bench) -> Iterator[Line]:
     logs = simulated("600-suites.jsonl")
     jobs = [bench.tracekit("compare", logs), bench.bare("convert", logs)]
-    ours, bare = side_by_side(jobs, min(bench.rounds, 3))
+    ours, bare = side_by_side(jobs, bench.rounds)
     yield ratio("`compare` on 1M episodes over 600 suites", ours, "Their conversion", bare, must=15)
 
 
 def ingest_10m(bench: Bench) -> Iterator[Line]:
     logs = simulated("10m.jsonl")
     jobs = [bench.ingest(simulated("1m.jsonl"), "small"), bench.ingest(logs), bench.ingest(logs, fresh=False)]
-    small, large, again = side_by_side(jobs, min(bench.rounds, 3))
+    small, large, again = side_by_side(jobs, bench.rounds)
     check_rows(large, episodes=10**7, retrievals=4 * 10**7)
     if [source["status"] for source in json.loads(again.output)["sources"]] != ["unchanged"]:
         raise Failed("The second ingest changed the store.")

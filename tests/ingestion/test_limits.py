@@ -15,6 +15,8 @@ import openpyxl
 import polars as pl
 import pytest
 import zstandard
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tracekit
 from tests.readers.harness_logs import inspect_archive, inspect_header, inspect_sample
@@ -109,7 +111,7 @@ def test_a_line_without_end(tmp_path):
 def test_a_document_too_large_is_not_begun(tmp_path):
     path = tmp_path / "a.json"
     path.write_bytes(b'[{"task": "a", "truth": 1}')
-    os.truncate(path, 3000 * MIB)
+    os.truncate(path, 1100 * MIB)
     assert "over the limit of 1,024 MiB" in refusal(path)
     assert "not enough memory" in refusal(path, TRACEKIT_MAX_DOCUMENT_MIB="4000")
 
@@ -205,3 +207,19 @@ def test_each_limit_follows_its_variable(tmp_path, monkeypatch):
     monkeypatch.setenv(limits.RECORD.variable, "2 GB")
     with pytest.raises(tracekit.TracekitError, match="is '2 GB'; expected a whole number"):
         tracekit.load(tmp_path / "a.jsonl")
+
+
+TEXT = st.text('[]{}"\\\nx', max_size=6)
+
+
+@settings(derandomize=True)
+@given(
+    st.recursive(TEXT, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3))
+)
+def test_depth_is_that_of_the_parsed_value(value):
+    def depth(one):
+        inner = one.values() if isinstance(one, dict) else one
+        return 0 if isinstance(one, str) else 1 + max(map(depth, inner), default=0)
+
+    text, levels = json.dumps(value).encode(), depth(value)
+    assert not limits.deeper_than(text, levels) and (not levels or limits.deeper_than(text, levels - 1))

@@ -156,6 +156,12 @@ def test_commands_take_urls(bucket, tmp_path):
     assert run("validate", url).startswith(b"Valid")
 
 
+def test_labels_can_be_behind_a_url(bucket):
+    bucket.put("logs/a_1.csv", b"task,self_grade\nx,1\ny,1\n")
+    labels = bucket.put("logs/labels.csv", b"task,truth\ny,0\n")
+    assert tracekit.load(f"{bucket.url}/logs", truth=labels).episodes["truth"].to_list() == [None, 0]
+
+
 def test_a_source_can_be_read_in_another_process(bucket):
     (source,) = find([bucket.put("a.csv", b"task,truth\nx,1\n")], None, bool).sources
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).sha256())"

@@ -21,7 +21,7 @@ from tracekit.ingestion.mapping import Mapped, map_columns
 from tracekit.ingestion.normalise import DEFAULT
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.parts import Part, Receipt, in_memory
-from tracekit.ingestion.readers import json_array, jsonl
+from tracekit.ingestion.readers import json_array
 from tracekit.ingestion.records import EXACT, batch_of, parse_lines
 from tracekit.ingestion.source import Batch, Source
 from tracekit.ingestion.stage import NotALog, Staging, stage
@@ -43,11 +43,16 @@ class _Small:
     texts: list[bytes]
 
 
+def may_go_together(source: Source) -> bool:
+    """Whether it is a small JSON file of native rows."""
+    return source.size < HEAD_BYTES and source.reader.name in ("jsonl", "json")
+
+
 def stage_alike(sources: list[Source], options: ReadOptions) -> tuple[Outcomes, list[Part]]:
     """The outcome of those sources that could be read together, by name, and their rows in memory."""
     groups: defaultdict[Hashable, list[_Small]] = defaultdict(list)
     for source in sources:
-        if source.size < HEAD_BYTES and source.reader in (jsonl.READER, json_array.READER):
+        if may_go_together(source):
             try:
                 small = _parsed(source)
                 shape = _shape(small.records, 0)
@@ -81,7 +86,9 @@ def stage_alike(sources: list[Source], options: ReadOptions) -> tuple[Outcomes, 
 
 
 def _parsed(source: Source) -> _Small:
-    content = source.file.content()
+    content = source.file.head
+    if len(content) > HEAD_BYTES - 4:
+        raise ValueError("it is not small once unpacked")
     if source.reader.name == "jsonl":
         numbered = {number: line for number, line in enumerate(content.split(b"\n"), 1) if line.strip()}
         texts = list(numbered.values())
@@ -95,9 +102,9 @@ def _parsed(source: Source) -> _Small:
     return small
 
 
-def _shape(value: Any, depth: int) -> Hashable:
+def _shape(value: Any, depth: int) -> Any:
     """Keys and types, with each distinct shape in a list once."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is str:
         return kind if value and not value.isspace() else ""
     if kind is int or kind is float:

@@ -1,12 +1,13 @@
 """Sources in batches, each of which can be staged by itself, in any process."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from tracekit.core.errors import InputError
-from tracekit.ingestion.alike import Outcomes, stage_alike
+from tracekit.ingestion import workers
+from tracekit.ingestion.alike import Outcomes, may_go_together, stage_alike
 from tracekit.ingestion.options import ReadOptions
 from tracekit.ingestion.packing import packed
 from tracekit.ingestion.parts import Part, Receipt, Sink, in_memory
@@ -17,9 +18,13 @@ from tracekit.ingestion.stage import NotALog, blank_receipt, stage
 FEWEST_PACKED = 32
 _SMALL_BYTES = 1 << 20
 _BATCH_BYTES = 32 << 20
-_BATCH_SOURCES = 5000
+_BATCH_SOURCES = 2000
+# Starting workers takes about half a second. The rest are rough costs, in seconds, to weigh against that.
+WORTH_WORKERS = 3.0
+_PER_FILE, _PER_SOURCE, _PER_MIB = 1e-4, 1e-2, 0.05
 
 Read = Callable[[Source], tuple[Receipt, list[Part]]]
+Job = tuple["Stager", list[Source]]
 
 
 @dataclass
@@ -77,7 +82,7 @@ class Stager:
     sink: Sink
     held: Mapping[str, Receipt] | None = None
 
-    def job(self, sources: list[Source]) -> tuple["Stager", list[Source]]:
+    def job(self, sources: list[Source]) -> Job:
         """All that another process needs for one batch."""
         held = self.held and {one.name: self.held[one.name] for one in sources if one.name in self.held}
         return replace(self, held=held), sources
@@ -92,7 +97,7 @@ class Stager:
             known |= together
 
         def read(source: Source) -> tuple[Receipt, list[Part]]:
-            outcome, own = known.get(source.name), []
+            outcome, own = known.get(source.name), list[Part]()
             if isinstance(outcome, NotALog):
                 raise outcome
             if outcome is None:
@@ -123,6 +128,24 @@ class Stager:
             yield self.sink(table, tuple(name for name in names if name in inside), packed(some, names))
 
 
-def run(job: tuple[Stager, list[Source]]) -> Staged:
+def on_this_machine(function: Callable[[Job], Staged], jobs: Sequence[Job]) -> Iterator[Staged]:
+    """As `map`, in several processes if that is likely to be quicker. The results are the same."""
+    seconds = list(map(_python_seconds, jobs))
+    worth = sum(seconds) - max(seconds, default=0) > WORTH_WORKERS and workers.cores() > 1
+    return workers.on_all_cores(function, jobs) if worth else map(function, jobs)
+
+
+def _python_seconds(job: Job) -> float:
+    """The work that holds Python's lock. A large table is read on all cores as it is."""
+    stager, sources = job
+    seconds = 0.0
+    for source in (one for one in sources if one.name not in (stager.held or ())):
+        together = len(sources) > 1 and may_go_together(source)
+        seconds += _PER_FILE * len(source.files) + _PER_SOURCE * (not together)
+        seconds += _PER_MIB * source.size / 2**20 * (together or not source.reader.plain)
+    return seconds
+
+
+def run(job: Job) -> Staged:
     """Stage one batch."""
     return job[0](job[1])

@@ -24,7 +24,7 @@ _ASCII = bytes(range(128))
 
 # What cannot be decoded stays invalid, so that its row is refused and not quietly changed.
 _KEEP_INVALID = "tracekit-keep-invalid"
-codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", error.end))
 
 
 def wide_encoding(start: bytes) -> str | None:

@@ -12,7 +12,7 @@ from tracekit.core import progress
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
 from tracekit.core.wording import count, names
-from tracekit.ingestion.batches import Read, Stager, batches, one_by_one, run
+from tracekit.ingestion.batches import Read, Stager, batches, on_this_machine, one_by_one, run
 from tracekit.ingestion.columns import Undecided
 from tracekit.ingestion.find import Found
 from tracekit.ingestion.options import ReadOptions
@@ -74,7 +74,7 @@ def gather(found: Found, options: ReadOptions, read: Stager | Read, spread: Spre
     grouped(found, options)
     gathered, passed_over, outputs = Gathered(), list(found.passed_over), list(found.outputs)
     refusals = []
-    with closing(_outcomes(found.sources, read, spread or map, gathered.parts)) as outcomes:
+    with closing(_outcomes(found.sources, read, spread or on_this_machine, gathered.parts)) as outcomes:
         for source, outcome in outcomes:
             if isinstance(outcome, Receipt):
                 gathered.receipts.append(outcome)

@@ -6,17 +6,15 @@ import re
 from dataclasses import dataclass
 from typing import IO, Any
 
-import numpy as np
-
 from tracekit.core.errors import UsageError
 
 MIB = 1 << 20
 NESTING = 500
 # Anything may unpack to this much, however small it is.
 _ALLOWANCE = 128 * MIB
-_STRING = re.compile(rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?')
+_STRING = re.compile(rb'"[^"\n]*"?')
 _STEP = bytes(1 if byte in b"[{" else 255 for byte in range(256))
-_NO_BRACKET = bytes(byte for byte in range(256) if byte not in b"[]{}")
+_NO_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"\n')
 
 
 class Exceeded(Exception):
@@ -93,12 +91,19 @@ def deeper_than(text: bytes, levels: int) -> bool:
     >>> deeper_than(b'{"a": [[1]], "b": "[[[["}', 2), deeper_than(b'{"a": [[1]], "b": "[[[["}', 3)
     (True, False)
     """
-    if text.count(b"[") + text.count(b"{") <= levels:
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # Most strings are empty once all but brackets and quotes is gone, which leaves the pattern little to do.
+    marks = text.translate(None, _NO_STRUCTURE).replace(b'""', b"")
+    if len(marks) <= levels:
         return False
-    steps, depth = np.frombuffer(_STRING.sub(b"", text).translate(_STEP, _NO_BRACKET), np.int8), 0
+    import numpy as np
+
+    steps, depth = np.frombuffer(_STRING.sub(b"", marks).translate(_STEP, b"\n"), np.int8), 0
     for start in range(0, len(steps), MIB):
         depths = depth + steps[start : start + MIB].cumsum()
-        if depths.max() > levels:
+        # Stray closing brackets on one line must not hide the depth of the next.
+        if abs(depths).max() > levels:
             return True
         depth = depths[-1]
     return False

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from tracekit.core.tables import IDENTITY, TABLES, run_key
@@ -239,18 +238,17 @@ def _items(rows: _Rows, keys: pl.DataFrame, name: str) -> tuple[pl.Series, pl.Da
     counts, columns, unfit = items_of(column, wanted, bare)
     rows.refuse(name, column, unfit, 'a JSON list, such as ["m1", "m2"]' if name == "retrieved" else "a list")
     rows.out.unkept |= {f"{name}.{key}" for key in columns if key not in wanted and columns[key].count()}
-    lengths = counts.fill_null(0).to_numpy()
-    owner = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
-    if not len(owner):
+    if not counts.sum():
         return counts, pl.DataFrame()
+    places = pl.int_ranges(0, counts, eager=True).to_frame(counter).with_row_index("owner")
+    owner, place = places.explode(counter, empty_as_null=False, keep_nulls=False)
     items = _Rows(columns, keys[owner], rows.index.gather(owner), rows.context, rows.out)
     frame = items.read(wanted, f"{name}.")
     if name == "retrieved":
         nameless = frame[bare].is_null() if bare in frame.columns else items.index.is_not_null()
         if nameless.any():
             items.refuse(name, column.gather(owner), nameless, "ids, or objects that each have a memory_id")
-    place = np.arange(len(owner)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-    return counts, shaped(frame.with_columns(pl.Series(counter, place)), TABLES[table])
+    return counts, shaped(frame.with_columns(place), TABLES[table])
 
 
 def _memories(rows: _Rows) -> dict[str, pl.DataFrame]:

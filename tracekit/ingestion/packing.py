@@ -77,7 +77,7 @@ def in_order(parts: Iterable[Part]) -> list[Part]:
     Positions and repeats go by that order. A source that came later may belong in the middle of a pack.
     """
     parts = sorted(parts, key=lambda part: natural(part.sources[0]))
-    ordered = []
+    ordered: list[Part] = []
     for table in dict.fromkeys(part.table for part in parts):
         tangles: list[list[Part]] = []
         end = None

@@ -159,8 +159,8 @@ class Staging:
         self.records += batch.rows.height
 
     def _doubt(self, tables: dict[str, pl.DataFrame], mapped: Mapped) -> None:
-        for said in doubts.percent_scales(tables["claims"]).values():
-            self.doubts["truth_scale"] = "info", said
+        for percent in doubts.percent_scales(tables["claims"]).values():
+            self.doubts["truth_scale"] = "info", percent
         if said := doubts.baseline_as_run(tables["claims"], mapped.columns, mapped.used.get("arm", "arm")):
             self.doubts["baseline_as_run"] = "warning", said
         for name, value in doubts.grades_as_text(tables["grades"]) if "grades" in tables else ():
