@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import tracekit
+from calibration.reading import analysed
+from calibration.worlds.arms import Arms
 from tests.support import episodes_from, estimate, matching
 
 
@@ -66,3 +68,12 @@ def test_identical_runs_get_no_interval_of_zero_width():
     result = tracekit.variance(tracekit.load(episodes_from(np.ones((3, 10)), "a")))
     assert estimate(result, "run_sd")["low"] is None
     assert result.estimates.filter(pl.col("low") >= pl.col("high")).is_empty()
+
+
+def test_functions_of_the_pass_rate_cover_when_runs_drift():
+    world, rng = Arms(tasks=400, drift=0.05, base_rate=0.8), np.random.default_rng(1)
+    logs = world.logs(rng, world.tables(rng, 200, ("memory",)))
+    found = analysed(tracekit.variance, logs, 200)
+    every, none = (world.over_tasks(power) for power in (lambda p, _: p**3, lambda p, _: (1 - p) ** 3))
+    assert found.covers("pass_all_k", every, subject="3").values.mean() >= 0.93
+    assert found.covers("flip_share", 1 - every - none).values.mean() >= 0.93

@@ -1,9 +1,11 @@
 """How much do runs of one arm differ?"""
 
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tracekit.analysis.common.options import CommonOptions
 from tracekit.analysis.common.output import Output
@@ -123,11 +125,21 @@ def _passes(suite: Suite, out: Output, arm: str, table: Scores) -> None:
         return
     passes, clusters = table.passes(mark), clusters_of(suite, table)
     passed, runs = repeats.tally(passes)
+    known: dict[int, repeats.Counts] = {}
+
+    def counts(has: NDArray[np.bool_]) -> repeats.Counts:
+        """The tasks with k runs are the same for most k, and their number tells them apart."""
+        if (size := int(has.sum())) not in known:
+            units = None if clusters is None else clusters[has]
+            known[size] = repeats.Counts(table.term(values=passes[:, has]), units)
+        return known[size]
+
     if (repeated := runs > 1).any():
-        flips = ((passed > 0) & (passed < runs))[repeated].astype(float)
-        found = repeats.mean_share(flips, None if clusters is None else clusters[repeated])
-        method = "share of repeated tasks that some runs pass and others fail; interval over tasks"
-        out.estimate("flip_share", found, n=flips.size, method=method, arm=arm)
+        found = counts(repeated).flip_share()
+        method = (
+            "share of repeated tasks that some runs pass and others fail; linearised, over tasks and runs"
+        )
+        out.estimate("flip_share", found, n=int(repeated.sum()), method=method, arm=arm)
     else:
         out.skip("flip_share", _NEEDS_RUNS, arm=arm)
 
@@ -141,8 +153,8 @@ def _passes(suite: Suite, out: Output, arm: str, table: Scores) -> None:
             has = runs >= k
             shares = every[k - 1, has] if metric == "pass_all_k" else 1 - every[k - 1, has]
             slopes = k * (every[k - 2, has] if k > 1 else np.ones(shares.size))
-            term = table.term(values=passes[:, has])
-            found = repeats.mean_of_counts(shares, slopes, term, None if clusters is None else clusters[has])
+            slope_at = partial(repeats.power_slope, k=k, of_failures=metric == "pass_at_k")
+            found = counts(has).mean(shares, slopes, slope_at)
             over = "tasks" if has.all() else "only the tasks that have k runs"
             method = f"{meaning}; mean over {over}"
             out.estimate(metric, found, n=shares.size, method=method, arm=arm, subject=str(k))

@@ -101,7 +101,11 @@ def contrast(
 
 def level(term: Term, *, clusters: Ints | None = None, bounds: tuple[float, float] | None = None) -> Estimate:
     """One table's own mean, untested and within `bounds`: `contrast`, with `Parts.least_half_width`."""
-    parts = decompose([term], clusters=clusters)
+    return level_of(decompose([term], clusters=clusters), bounds)
+
+
+def level_of(parts: Parts, bounds: tuple[float, float] | None = None) -> Estimate:
+    """`level`, from the pieces of one table."""
     found = parts.estimate(bounds)
     if found.se > 0 and (wider := parts.least_half_width / (found.high - found.value)) > 1:
         found = Estimate.from_se(found.value, found.se * wider, found.df)

@@ -131,11 +131,14 @@ class Regression:
         sums = [np.bincount(self.unit, term) for term in terms]
         factors = [*-loads.T, *(-(1 + (i != j)) * value * loads[:, i] * loads[:, j] for i, j in pairs)]
         rest, everywhere = np.zeros(whose.size), np.zeros(value.size)
-        for i, (factor, total) in enumerate(zip(factors, sums, strict=True)):
+        for factor, total in zip(factors, sums, strict=True):
             rest += factor[whose] * total[unit]
-            for j in range(i + 1):
-                products = np.bincount(self._unit_blocks, total * sums[j])[blocks]
-                everywhere += (1 + (i != j)) * factor * factors[j] * products
+        # For each block, one small matrix of products serves all its exposures.
+        by_unit, by_exposure = np.stack(sums), np.stack(factors)
+        of_block = _members(self._unit_blocks)
+        for block, own in _members(blocks).items():
+            part, mine = by_unit[:, of_block[block]], by_exposure[:, own]
+            everywhere[own] = (mine * (part @ part.T @ mine)).sum(axis=0)
         return rest, everywhere
 
     @property
@@ -187,6 +190,16 @@ class Regression:
         given = np.abs(alone[rival] - overlap * alone) / np.sqrt(np.maximum(1 - overlap**2, _TINY))
         tied = (rival >= 0) & (given < _Z)
         return np.where(tied, -1, rival), np.where(tied, rival, -1)
+
+
+def _members(blocks: Ints) -> dict[int, Ints | slice]:
+    """The entries of each block, as a slice where they stand together."""
+    order = np.argsort(blocks, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1) if order.size else []
+    return {
+        int(blocks[part[0]]): slice(part[0], part[-1] + 1) if part[-1] - part[0] < part.size else part
+        for part in parts
+    }
 
 
 def odds_residuals(own: Floats, share: Floats, weight: Floats, block: Ints) -> tuple[Floats, Floats]:

@@ -15,7 +15,14 @@ _SHUFFLES = 9999
 
 def midranks(values: Floats, weights: Floats | None = None) -> Floats:
     """The share of the weight that lies below each value, counting half of its ties."""
-    level = np.unique(values, return_inverse=True)[1]
+    # Positions are small whole numbers, which need no sort.
+    counts = (
+        bool(values.size)
+        and values.min() >= 0
+        and values.max() <= 4 * values.size
+        and not (values != np.floor(values)).any()
+    )
+    level = values.astype(np.int64) if counts else np.unique(values, return_inverse=True)[1]
     mass = np.bincount(level, weights)
     ranks: Floats = ((np.cumsum(mass) - mass / 2) / mass.sum())[level]
     return ranks

@@ -37,9 +37,10 @@ class Sample:
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
         """Only these observations."""
-        return type(self)(
-            self.weights[kept], self.runs[kept], self.tasks[kept], self.units[kept], self.sparse
-        )
+        rows = np.flatnonzero(kept)
+        tasks = self.tasks[rows]
+        units = tasks if self.units is self.tasks else self.units[rows]
+        return type(self)(self.weights[rows], self.runs[rows], tasks, units, self.sparse)
 
     @classmethod
     def independent(cls, size: int) -> Self:
@@ -75,7 +76,9 @@ def dense(ids: Ints) -> Ints:
     >>> dense(np.array([7, 2, 7])).tolist()
     [1, 0, 1]
     """
-    return np.asarray(np.cumsum(np.bincount(ids) > 0)[ids] - 1)
+    seen = np.zeros(ids.max(initial=-1) + 1, dtype=bool)
+    seen[ids] = True
+    return np.asarray((np.cumsum(seen) - 1)[ids])
 
 
 def share(values: Floats, sample: Sample, *, limit: float | None = None) -> Estimate:

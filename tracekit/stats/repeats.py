@@ -1,8 +1,11 @@
 """What repeats of the same tasks show. Tables hold runs by tasks, with NaN for a missing cell."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
-from tracekit.stats.contrast import Term, level
+from tracekit.stats.contrast import RunSpread, Term, decompose, level_of
 from tracekit.stats.estimate import Estimate, Floats, Ints
 
 
@@ -22,24 +25,46 @@ def all_of_k(hits: Floats, runs: Floats, most: int) -> Floats:
     return np.cumprod(np.maximum(hits - drawn, 0) / left, axis=0, dtype=np.float64)
 
 
-def turned(passed: Floats, runs: Floats) -> Floats:
-    """The chance that one run failed a task and another passed it."""
-    return passed * (runs - passed) / (runs * (runs - 1))
+class Counts:
+    """Means over tasks of functions of each task's passes, with intervals over tasks and runs."""
+
+    def __init__(self, passes: Term, clusters: Ints | None = None) -> None:
+        self.passed, self.runs = tally(passes.table)
+        self._clusters = clusters
+        self._spreads = decompose([passes], clusters=clusters).runs
+
+    def mean(self, shares: Floats, slopes: Floats, slope_at: Callable[[Floats], Floats]) -> Estimate:
+        """A run's drift reaches the mean of `shares` by the function's derivative by the pass rate.
+
+        `slopes` estimates that for each task, and `slope_at` gives it at any rate. Drift in points moves
+        every task, and drift in logits those that pass only sometimes, so the larger of the two means is
+        taken. A task's own slope will not do: it comes from the same few outcomes that it would multiply.
+        """
+        passed, runs = self.passed, self.runs
+        reach = float(slopes.mean()) ** 2
+        if (unsure := passed * (runs - passed) / runs**2).any():
+            reach = max(reach, float(np.average(slope_at((passed + 0.5) / (runs + 1)), weights=unsure)) ** 2)
+        spreads = tuple(RunSpread(reach * one.between, reach * one.noise, one.df) for one in self._spreads)
+        over_tasks = decompose([Term(shares[None])], clusters=self._clusters)
+        return level_of(replace(over_tasks, runs=spreads), (0.0, 1.0))
+
+    def flip_share(self) -> Estimate:
+        """The share of tasks that some runs pass and others fail, 1 − pⁿ − (1 − p)ⁿ. Each needs two runs."""
+        passed, runs = self.passed, self.runs
+        rise, fall = (runs * (hits == runs) + (hits == runs - 1) for hits in (runs - passed, passed))
+        flipped = 1.0 * (passed > 0) * (passed < runs)
+        return self.mean(flipped, rise - fall, lambda p: runs * ((1 - p) ** (runs - 1) - p ** (runs - 1)))
+
+    def turned_share(self) -> Estimate:
+        """The chance that one run fails a task and another passes it, p (1 − p). Each needs two runs."""
+        passed, runs = self.passed, self.runs
+        turned = passed * (runs - passed) / (runs * (runs - 1))
+        return self.mean(turned, 1 - 2 * passed / runs, lambda p: 1 - 2 * p)
 
 
-def mean_share(shares: Floats, clusters: Ints | None = None) -> Estimate:
-    """The mean of one share for each task, with an interval over tasks."""
-    return level(Term(shares[None]), clusters=clusters, bounds=(0.0, 1.0))
-
-
-def mean_of_counts(shares: Floats, slopes: Floats, passes: Term, clusters: Ints | None = None) -> Estimate:
-    """The mean of a function of each task's passes, with an interval over tasks and runs.
-
-    `slopes` is the function's derivative by the task's pass rate: how much of a run's drift reaches it.
-    """
-    passed, runs = tally(passes.table)
-    linear = Term(shares + slopes * (passes.table - passed / runs), replicates=passes.replicates)
-    return level(linear, clusters=clusters, bounds=(0.0, 1.0))
+def power_slope(rate: Floats, k: int, of_failures: bool) -> Floats:
+    """The size of the derivative of pᵏ, or of (1 − p)ᵏ."""
+    return k * (1 - rate if of_failures else rate) ** (k - 1)
 
 
 def pair_differences(one: Floats, other: Floats) -> Floats:

@@ -33,16 +33,15 @@ def write_baseline_repeats(suite: Suite, out: Output, pairs: Sequence[Pair]) -> 
         table = scores(suite, baseline, attempt=attempt)
         if mark is None or table.weighted:
             continue
-        passed, runs = repeats.tally(table.passes(mark))
-        if not (repeated := runs > 1).any():
+        passes = table.passes(mark)
+        if not (repeated := repeats.tally(passes)[1] > 1).any():
             out.skip(("rescued", "broken"), "a second run, to show what chance alone turns", arm=baseline)
             continue
-        turned = repeats.turned(passed[repeated], runs[repeated])
-        clusters = clusters_of(suite, table)
-        found = repeats.mean_share(turned, None if clusters is None else clusters[repeated])
+        term, clusters = table.term(values=passes[:, repeated]), clusters_of(suite, table)
+        found = repeats.Counts(term, None if clusters is None else clusters[repeated]).turned_share()
         for metric in ("rescued", "broken"):
-            method = "between two runs of the baseline, over all pairs; interval over tasks"
-            out.estimate(metric, found, n=turned.size, method=method, arm=baseline, baseline=baseline)
+            method = "between two runs of the baseline, over all pairs; linearised, over tasks and runs"
+            out.estimate(metric, found, n=int(repeated.sum()), method=method, arm=baseline, baseline=baseline)
 
 
 def _normalised_gain(suite: Suite, out: Output, pair: Pair) -> None:
