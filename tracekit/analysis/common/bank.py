@@ -19,7 +19,7 @@ from tracekit.analysis.common.suite import Suite
 from tracekit.core import wording
 from tracekit.stats.estimate import Ints
 
-_OF_STATE = ("source", "reward", "trusted", "wrong", "source_self_grade", "source_weight")
+_OF_STATE = ("source", "reward", "trusted", "wrong")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +28,13 @@ class Bank:
 
     All three frames are sorted by `run_index` (into `suite.runs`), and have `arm`, `memory_id`, `memory` (a
     number for the run and the id, null for an unknown id) and `source` (an index into `suite.whole`'s
-    episodes). Memories and retrievals have `trusted`, `wrong`, `source_self_grade`, `source_weight` and
-    `reward`, which is the first known of: shown, stored, the source's self-grade.
+    episodes). Memories and retrievals have `trusted`, `wrong` and `reward`, which is the first known of:
+    shown, stored, the source's self-grade.
 
     `memories` has one row for each memory as it last stood, deleted or not, with `born` and `deleted`
     (positions; `born_clock` and `deleted_clock` order them across attempts), `alive`, `is_episode`, `score`
-    (the stored reward), `retrievals` (a count over the whole suite), `source_task`, `source_attempt` and
-    `source_truth`.
+    (the stored reward), `retrievals` (a count over the whole suite), `source_task`, `source_attempt`,
+    `source_truth` and `source_self_grade`.
 
     `retrievals` has one row for each memory shown to an episode, in the order shown, with `episode` (an
     index like `source`), `shown` and `link`: "known"; "unknown" (the id names nothing); "early" (before the
@@ -184,7 +184,7 @@ def _latest(history: pl.DataFrame, retrievals: pl.DataFrame, states: pl.DataFram
 def _judged(suite: Suite, frame: pl.DataFrame, rewards: tuple[str, ...], mark: float | None) -> pl.DataFrame:
     """Add the source's scores, `reward`, `trusted` and `wrong`."""
     rows = pl.Series(suite.rows).gather(frame["source"]).cast(pl.UInt32)
-    scores = ("attempt", "truth", "self_grade", "weight")
+    scores = ("attempt", "truth", "self_grade")
     sourced = beside(
         frame, *(suite.selection.column(name).gather(rows).alias(f"source_{name}") for name in scores)
     )

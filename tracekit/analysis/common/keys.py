@@ -63,7 +63,21 @@ def opens(*columns: Ints) -> Flags:
 
 def distinct(numbers: Ints) -> Ints:
     """The distinct numbers from 0, rising, without a sort."""
-    return np.flatnonzero(np.bincount(numbers) > 0)
+    seen = np.zeros(numbers.max(initial=-1) + 1, dtype=bool)
+    seen[numbers] = True
+    return np.flatnonzero(seen)
+
+
+def up_to(rising: Ints, limits: Ints) -> Ints:
+    """How many of some sorted numbers from 0 are at most each limit, which is from 0 too.
+
+    >>> up_to(np.array([1, 1, 4]), np.array([0, 3, 9])).tolist()
+    [0, 2, 3]
+    """
+    size = int(limits.max(initial=0)) + 1
+    if size > 4 * (rising.size + limits.size):
+        return np.searchsorted(rising, limits, side="right")
+    return np.asarray(np.cumsum(np.bincount(rising[rising < size], minlength=size))[limits])
 
 
 def ranks(numbers: Ints) -> Ints:

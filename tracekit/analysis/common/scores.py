@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +107,7 @@ def scores(
     layout, cells = _layout(suite, chosen, heldout)
     # Episodes are sorted by attempt within a run, so a cell's highest row is its last attempt.
     last = np.full(layout.values.shape, -1)
-    np.maximum.at(last, cells, chosen)
+    np.maximum.at(last.reshape(-1), cells, chosen)
     values = np.where(last >= 0, suite.numbers("truth")[last], np.nan)
     weights = np.where(np.isnan(values), 0.0, np.nan_to_num(suite.numbers("weight")[last], nan=1.0))
     weighted = bool(((weights != 0) & (weights != 1)).any())
@@ -125,8 +125,8 @@ def totals(suite: Suite, arm: str, field: str, *, attempt: int | None = None) ->
     """A cost summed over each task's attempts up to `attempt`. Unknown if any attempt's is."""
     chosen = episodes_of(suite, arm, attempt)
     layout, cells = _layout(suite, chosen, heldout=False)
-    layout.values[cells] = 0.0
-    np.add.at(layout.values, cells, suite.numbers(field)[chosen])
+    layout.values.reshape(-1)[cells] = 0.0
+    np.add.at(layout.values.reshape(-1), cells, suite.numbers(field)[chosen])
     return layout.scored()
 
 
@@ -171,11 +171,11 @@ def shared_budget(suite: Suite, *arms: str) -> int:
     return min(budget for arm, budget in budgets.items() if budget == most or stopped_short(arm))
 
 
-def _layout(suite: Suite, chosen: Ints, heldout: bool) -> tuple[Scores, tuple[Any, Any]]:
-    """An empty table for these episodes, and the cell of each."""
-    runs = np.flatnonzero(np.bincount(suite.run_index[chosen]))
+def _layout(suite: Suite, chosen: Ints, heldout: bool) -> tuple[Scores, Ints]:
+    """An empty table for these episodes, and the cell of each, counted along the rows."""
+    runs = distinct(suite.run_index[chosen])
     tasks = planned_tasks(suite, heldout=heldout)
-    cells = places(runs, suite.run_index[chosen]), places(tasks, suite.task_index[chosen])
+    cells = places(runs, suite.run_index[chosen]) * tasks.size + places(tasks, suite.task_index[chosen])
     labels = suite.runs["order"].to_list()
     empty = np.full((runs.size, tasks.size), np.nan)
     return Scores(empty, runs, tasks, tuple(labels[run] for run in runs)), cells

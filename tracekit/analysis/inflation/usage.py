@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tracekit.analysis.common.bank import bank
 from tracekit.analysis.common.bank_events import timeline
 from tracekit.analysis.common.graded import stream_of, truths
-from tracekit.analysis.common.keys import whole_numbers
+from tracekit.analysis.common.keys import up_to, whole_numbers
 from tracekit.analysis.common.suite import Suite
 from tracekit.stats.estimate import Floats, Ints
 
@@ -54,8 +54,7 @@ class Usage:
         stamps = stamp(self.whole.run_index, clock, 0)
         order, runs = np.argsort(stamps, kind="stable"), memories["run_index"].to_numpy()
         start, stop = (
-            np.searchsorted(stamps[order], stamp(runs, when, times.size), side="right")
-            for when in (born, memories["deleted_clock"])
+            up_to(stamps[order], stamp(runs, when, times.size)) for when in (born, memories["deleted_clock"])
         )
         return order, start, np.maximum(start, stop)
 

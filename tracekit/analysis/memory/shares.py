@@ -14,7 +14,7 @@ from tracekit.stats.estimate import Estimate, Floats, Ints
 from tracekit.stats.ranks import midranks
 
 _WINDOWS, _LEAST_IN_WINDOW = 6, 40
-_OF_RETRIEVALS = ("memory", "episode", "trusted", "wrong", "source_weight")
+_OF_RETRIEVALS = ("memory", "episode", "trusted", "wrong", "source")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Pool:
 
     def of_memories(self, verdicts: Verdicts, weighted: bool = False) -> Tally | None:
         """`weighted` counts each by its source's weight."""
-        kept, weights = _checked(self.memories, verdicts, weighted)
+        kept, weights = _checked(self.context, self.memories, verdicts, weighted)
         if not kept.size:
             return None
         suite = self.context.suite.whole
@@ -85,7 +85,7 @@ class Pool:
 
     def of_retrievals(self, verdicts: Verdicts, weighted: bool = False) -> Tally | None:
         """Summed for each episode."""
-        kept, weights = _checked(self.retrievals, verdicts, weighted)
+        kept, weights = _checked(self.context, self.retrievals, verdicts, weighted)
         if not kept.size:
             return None
         episode, hits = self.retrievals["episode"].to_numpy()[kept], verdicts[kept]
@@ -102,12 +102,13 @@ class Pool:
         return Tally(flagged, checked, sample, hit_weight / weight, position)
 
 
-def _checked(rows: pl.DataFrame, verdicts: Verdicts, weighted: bool) -> tuple[Ints, Floats]:
+def _checked(context: Context, rows: pl.DataFrame, verdicts: Verdicts, weighted: bool) -> tuple[Ints, Floats]:
     """The rows that count, and their weights."""
-    if not weighted:
+    logged = context.suite.whole.numbers("weight")
+    if not weighted or (logged == 1).all():
         kept = np.flatnonzero(verdicts >= 0)
         return kept, np.ones(kept.size)
-    weights = np.nan_to_num(rows["source_weight"].to_numpy(), nan=1.0)
+    weights = np.append(np.nan_to_num(logged, nan=1.0), 1.0)[whole_numbers(rows["source"])]
     kept = np.flatnonzero((verdicts >= 0) & (weights > 0))
     return kept, weights[kept]
 
