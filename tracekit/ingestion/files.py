@@ -22,7 +22,7 @@ from tracekit.ingestion import limits, remote
 from tracekit.ingestion.decoding import Transcoded, wide_encoding
 from tracekit.ingestion.naming import COMPRESSED, uncompressed
 
-BLOCK_BYTES = 32 << 20
+BLOCK_BYTES = 16 << 20
 # Very short lines cost far more as rows than as bytes.
 _BLOCK_LINES = 200_000
 HEAD_BYTES = 64 << 10
