@@ -130,7 +130,7 @@ def bank(suite: Suite) -> Bank:
 
 def has_bank(suite: Suite) -> bool:
     """Whether any memory or retrieval is logged. Much cheaper than building an empty bank."""
-    return any(suite.whole.table(name).height for name in ("memories", "retrievals"))
+    return not suite.selection.runs_with_memory.isdisjoint(suite.runs["run_key"].to_list())
 
 
 def _build(suite: Suite) -> Bank:

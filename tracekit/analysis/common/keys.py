@@ -20,8 +20,11 @@ def numbered(names: pl.Series, known: pl.Series) -> Ints:
 
 def whole_numbers(column: pl.Series, null: int = -1) -> Ints:
     """A column as an array, with this number for null."""
-    column = column.cast(pl.Int64)
-    return (column.fill_null(null) if column.has_nulls() else column).to_numpy()
+    if column.dtype != pl.Int64:
+        column = column.cast(pl.Int64)
+    if column.has_nulls():
+        column = column.zip_with(column.is_not_null(), pl.Series([null], dtype=pl.Int64))
+    return column.to_numpy()
 
 
 def nullable(indices: Ints) -> pl.Series:

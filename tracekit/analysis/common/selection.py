@@ -65,6 +65,12 @@ class Selection:
         """The columns of the table of memories."""
         return self.study.scan("memories").collect_schema().names()
 
+    @cached_property
+    def runs_with_memory(self) -> set[str]:
+        """The keys of the runs that log a memory or a retrieval."""
+        keys = (self.study.scan(name).select("run_key").unique() for name in ("memories", "retrievals"))
+        return set(pl.concat(keys).collect().to_series())
+
     def table(self, name: str, columns: tuple[str, ...], suite: str) -> pl.DataFrame:
         """Some columns of another table, for one suite."""
         if (name, *columns) not in self._tables:

@@ -19,7 +19,7 @@ from tracekit.analysis.inflation.grading import GRADING, grading, needs_marks
 from tracekit.analysis.inflation.reuse import REUSE, reuse
 from tracekit.analysis.inflation.trend import trend
 from tracekit.analysis.inflation.true_score import true_score
-from tracekit.analysis.inflation.usage import arm_usage, usage
+from tracekit.analysis.inflation.usage import arm_usage, release_usage, usage
 from tracekit.core.errors import UsageError
 from tracekit.core.result import Result
 from tracekit.stats.estimate import Estimate
@@ -56,6 +56,9 @@ def _analyse(
         return
     for arm in suite.arms:
         _retrievals(suite, out, arm, arm in inflated, corrupted.get(arm), temperature)
+    if suite.options.by is None:
+        # No slice follows, and the analyses that do have more use for the room.
+        release_usage(suite)
 
 
 def _is_number(value: object) -> bool:

@@ -114,6 +114,11 @@ def usage(suite: Suite) -> Usage:
     return built
 
 
+def release_usage(suite: Suite) -> None:
+    """It is built again if it is asked for."""
+    vars(suite.whole).pop("usage", None)
+
+
 def arm_usage(suite: Suite, arm: str) -> ArmUsage:
     """The suite must have a pass mark."""
     whole = suite.whole

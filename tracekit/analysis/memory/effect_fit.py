@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tracekit.analysis.common.keys import opens
 from tracekit.analysis.memory.context import Context
 from tracekit.analysis.memory.trials import Trials
 from tracekit.stats.estimate import ALPHA, Floats, Ints
@@ -67,7 +68,8 @@ def fit(context: Context) -> Fit:
     )
     effects = _estimated(context, uses.of(chosen["place"].to_numpy()))
     # Sets that are nearly always together, and that the outcomes cannot tell apart either, become one.
-    rows = members.join(effects, left_on="head", right_on="memory", how="left", maintain_order="left")
+    rows = members.filter(pl.col("head").is_duplicated() | pl.col("head").is_in(effects["memory"].implode()))
+    rows = rows.join(effects, left_on="head", right_on="memory", how="left", maintain_order="left")
     rows = rows.with_columns(set=pl.coalesce("peer", "head")).with_columns(
         set=pl.when(pl.len().over("set") > 1).then(pl.col("memory").min().over("set"))
     )
@@ -94,7 +96,9 @@ def _always_together(uses: _Uses) -> pl.DataFrame:
     starts = np.flatnonzero(np.diff(uses.exposure, prepend=-1))
     mark = np.add.reduceat(mix(uses.episode.astype(np.uint64) + np.uint64(1)), starts)
     rows = pl.DataFrame({"memory": uses.memories, "mark": mark, "episodes": np.bincount(uses.exposure)})
-    return rows.with_columns(head=pl.col("memory").min().over("mark", "episodes")).drop("mark")
+    alone = opens(np.sort(mark).view(np.int64)).all()
+    head = pl.col("memory") if alone else pl.col("memory").min().over("mark", "episodes")
+    return rows.with_columns(head=head).drop("mark")
 
 
 def _estimated(context: Context, uses: _Uses) -> pl.DataFrame:
