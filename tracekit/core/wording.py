@@ -51,3 +51,24 @@ def names(items: Iterable[str], most: int = 8) -> str:
     listed = list(items)
     shown = ", ".join(f'"{item}"' for item in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def all_of(items: Iterable[str], most: int = 8) -> str:
+    """Quoted names as the subject of a sentence.
+
+    >>> all_of(["a", "b", "c"])
+    '"a", "b" and "c"'
+    """
+    listed = list(items)
+    if not 1 < len(listed) <= most:
+        return names(listed, most)
+    return f"{names(listed[:-1], most)} and {names(listed[-1:])}"
+
+
+def none_of(number: int, noun: str) -> str:
+    """The opening of a sentence that denies something of several things.
+
+    >>> none_of(2, "arm"), none_of(3, "arm")
+    ('Neither arm', 'None of the 3 arms')
+    """
+    return f"Neither {noun}" if number == 2 else f"None of the {count(number, noun)}"

@@ -37,7 +37,7 @@ GAPS = (
         "task",
         "the task",
         {
-            "task_specific": "what later tasks have in common, and an order to store methods, not answers",
+            "task_specific": "what later tasks have in common, and a rule to store methods, not answers",
             "ambiguous_task": "a rubric that says what each task means and when it is done",
         },
     ),

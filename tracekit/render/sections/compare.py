@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tracekit.core.wording import amount, count, interval, unit
+from tracekit.core.wording import amount, count, interval, none_of, unit
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Listing, Metric, Section
@@ -41,7 +41,7 @@ def _outcome(view: View) -> str:
     elif len(better):
         said = f"{len(better):,} of {gains.height:,} arms beat their baselines"
     else:
-        said = f"None of the {gains.height:,} arms is shown to beat its baseline"
+        said = f"{none_of(gains.height, 'arm')} is shown to beat its baseline"
     return said + (f"; {len(worse):,} {'does' if len(worse) == 1 else 'do'} worse" if len(worse) else "")
 
 
@@ -178,7 +178,11 @@ def _draw_cost(view: View, ax: Axes) -> str:
     figures.legend(ax)
     costly = view.found("costly_gain")["arm"]
     if costly.is_empty():
-        return "No gain is shown to come with a much larger budget"
+        dearest = rows.drop_nulls("ratio").sort(-pl.col("ratio"), "arm")
+        if dearest.is_empty():
+            return "What each arm spends for its score"
+        arm, ratio = dearest.select("arm", "ratio").row(0)
+        return f'"{label(arm)}" spends {ratio:,.2f} times what its baseline does'
     who = f'"{label(costly[0])}"' if len(costly) == 1 else count(len(costly), "arm")
     return f"The gain of {who} comes with a much larger budget"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tracekit.core.wording import amount, count, interval, names, percent
+from tracekit.core.wording import all_of, amount, count, interval, none_of, percent
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Line, Metric, Section
@@ -44,10 +44,13 @@ def _outcome(view: View) -> str:
         arm, value = rows.select("arm", "value").row(0)
         doubt = "" if len(inflated) else ", which is not shown to be above the limit"
         return f'"{label(arm)}" passes {percent(value)} of its own failures{doubt}'
+    if len(inflated) == rows.height:
+        every = "Both" if rows.height == 2 else f"All {rows.height:,}"
+        return f"{every} arms pass too many of their own failures"
     if len(inflated):
         verb = "passes too many of its" if len(inflated) == 1 else "pass too many of their"
-        return f"Of {rows.height:,} arms, {names(map(label, inflated), 3)} {verb} own failures"
-    return f"None of the {rows.height:,} arms is shown to pass too many of its own failures"
+        return f"Of {rows.height:,} arms, {all_of(map(label, inflated), 3)} {verb} own failures"
+    return f"{none_of(rows.height, 'arm')} is shown to pass too many of its own failures"
 
 
 def _corrupted(row: dict[str, Any]) -> str:

@@ -30,7 +30,7 @@ def _largest(view: View) -> str:
         return ""
     arm, size, runs = sizes.select("arm", "value", "n").row(0)
     mean = " on average" if runs > 1 else ""
-    most = ", the most of any arm" if sizes.height > 1 else ""
+    most = ", the most of any arm" if sizes.height > 1 and sizes["value"][1] < size else ""
     return f'"{label(arm)}" ends a run with {count(round(size), *_MEMORIES)}{mean}{most}'
 
 
@@ -75,8 +75,7 @@ def _most_retrieved(view: View) -> pl.DataFrame:
 
 def _draw_worth(view: View, ax: Axes) -> str:
     rows = _most_retrieved(view)
-    names = [f"{label(name, 22)}, run {label(run, 12)}" for name, run in rows["memory_id", "run"].iter_rows()]
-    rows = rows.with_columns(name=pl.Series(names))
+    rows = memory_use.labelled(rows)
     figures.forest(
         view, ax, rows, xlabel="Pass rate when retrieved (%)", names="name", scale=100, reference=None
     )

@@ -132,7 +132,8 @@ def _draw_stream(view: View, ax: Axes) -> str:
     first = curves[0].filter(metric=curves[0]["metric"][-1]).sort("position")
     what = "retrievals" if first["metric"][0] == "rule_exposure" else "new memories"
     start, end = (percent(value) for value in first["value"][[0, -1]])
-    return f"{titles[0]} is {start} of {what} at the start of the stream and {end} at its end"
+    whose = f' in "{label(firsts[0]["arm"])}"' if several else ""
+    return f"{firsts[0]['code']} flags {start} of {what}{whose} at the start, and {end} at the end"
 
 
 def _groups(view: View) -> pl.DataFrame:

@@ -21,6 +21,16 @@ _LEAST_PAIRS = 6
 _WHOSE = {"arm": Metric("Arm", "text"), "order": Metric("Order", "text"), "run": Metric("Run", "text")}
 
 
+def labelled(rows: pl.DataFrame) -> pl.DataFrame:
+    """Memories with a `name` for an axis. It has the order where runs of several orders share a name."""
+    shared = rows.select((pl.col("order").n_unique().over("arm", "run") > 1).any()).item()
+    names = [
+        f"{label(memory, 22)}, {f'{label(order, 12)} ' if shared and order else ''}run {label(run, 12)}"
+        for memory, order, run in rows["memory_id", "order", "run"].iter_rows()
+    ]
+    return rows.with_columns(name=pl.Series(names))
+
+
 def _clear(view: View) -> pl.DataFrame:
     rows = view.table("memory_effects")
     return rows if rows.is_empty() else rows.filter(pl.col("verdict").is_in(["helps", "hurts"]))
@@ -29,8 +39,7 @@ def _clear(view: View) -> pl.DataFrame:
 def _draw_effects(view: View, ax: Axes) -> str:
     clear, tested = _clear(view), view.table("memory_effects").height
     rows = clear.sort("verdict", descending=True, maintain_order=True).head(_MOST_EFFECTS).sort("value")
-    names = [f"{label(name, 22)}, run {label(run, 12)}" for name, run in rows["memory_id", "run"].iter_rows()]
-    rows = rows.with_columns(name=pl.Series(names))
+    rows = labelled(rows)
     figures.forest(view, ax, rows, xlabel=view.axis("Effect when retrieved"), names="name", scale=view.scale)
     for arm in rows["arm"].unique(maintain_order=True):
         figures.curve(ax, rows.clear(), x="value", colour=view.colour(arm), name=arm, marker=view.marker(arm))

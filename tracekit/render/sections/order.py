@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from tracekit.core.wording import count, names, p_value, percent
+from tracekit.core.wording import all_of, count, none_of, p_value, percent
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Line, Metric, Section
@@ -24,9 +24,9 @@ def _dependence(view: View) -> str:
     shares, found = view.rows("order_share"), view.found("order_sensitive", "default_order_differs")
     arms = [label(arm) for arm in found["arm"].drop_nulls().unique().sort()]
     if len(arms) > 1:
-        return f"The scores of {names(arms, 3)} depend on task order"
+        return f"The scores of {all_of(arms, 3)} depend on task order"
     if arms:
-        return f"The score of {names(arms, 3)} depends on task order"
+        return f"The score of {all_of(arms, 3)} depends on task order"
     if found.height:
         return "Taken together, the arms' scores depend on task order"
     if shares.height:
@@ -40,13 +40,13 @@ def _curricula(view: View) -> str:
     rows = view.rows("curriculum", order=...)
     found = rows.join(view.found("hidden_curriculum"), on="order", how="semi", maintain_order="left")
     if found.is_empty():
-        which = "The order is not" if rows.height == 1 else f"None of the {rows.height:,} orders is"
+        which = "The order is not" if rows.height == 1 else f"{none_of(rows.height, 'order')} is"
         return f"{which} shown to sort tasks by ease"
     said = []
     for direction, side in (("easy to hard", pl.col("value") < 0), ("hard to easy", pl.col("value") > 0)):
         if orders := [label(order) for order in found.filter(side)["order"]]:
             subject = "order {} goes" if len(orders) == 1 else "orders {} go"
-            said.append(f"the {subject.format(names(orders, 3))} from {direction}")
+            said.append(f"the {subject.format(all_of(orders, 3))} from {direction}")
     return "T" + "; ".join(said)[1:]
 
 
@@ -173,7 +173,7 @@ def _draw_advantages(view: View, ax: Axes) -> str:
         return "The default order is not shown to differ from its shuffles"
     signs = set(rows.head(len(found))["value"].sign())
     verb = "helps" if signs == {1} else "hurts" if signs == {-1} else "matters to"
-    return f"The default order {verb} {names(map(label, found), 3)}"
+    return f"The default order {verb} {all_of(map(label, found), 3)}"
 
 
 def _map_rows(view: View) -> pl.DataFrame:
@@ -284,7 +284,7 @@ SECTION = Section(
         "default_advantage_raw": Metric("Advantage before the control", "difference"),
         "curriculum": Metric("Correlation of position with ease", "signed"),
         "clumping": Metric("Clumping", "signed"),
-        "early_luck": Metric("First quarter with the rest", "signed"),
+        "early_luck": Metric("Early luck", "signed"),
         "prerequisite": Metric("Effect of a prerequisite", "difference", "Pair of tasks"),
     },
     method=(

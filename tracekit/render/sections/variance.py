@@ -91,6 +91,8 @@ def _draw_ratios(view: View, ax: Axes) -> str:
 
 def _by_k(view: View, metric: str) -> pl.DataFrame:
     rows = view.rows(metric, subject=...).drop_nulls("value")
+    # An unfinished run leaves the largest k with other, often easier, tasks than the rest of the curve.
+    rows = rows.filter(pl.col("n") >= 0.9 * pl.col("n").max().over("arm"))
     return rows.with_columns(k=pl.col("subject").cast(pl.Int64)).filter(pl.len().over("arm") > 1)
 
 
@@ -148,6 +150,7 @@ SECTION = Section(
             when=lambda view: not _by_k(view, "pass_all_k").is_empty(),
             height=lambda view: max(3.6, 0.8 + 0.21 * min(25, _by_k(view, "pass_all_k")["arm"].n_unique())),
             caption="The wider the gap between the two panels, the more a pass is a matter of luck. "
+            "A k is drawn if 90% of the tasks have that many runs. "
             "Bands are 95% intervals, drawn for up to three arms; the table has them all.",
         ),
     ),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from tracekit.core.wording import count, names, percent
+from tracekit.core.wording import all_of, count, percent
 from tracekit.render import figures
 from tracekit.render.figures import label
 from tracekit.render.section import Chart, Line, Metric, Section
@@ -60,7 +60,7 @@ def _independence(view: View) -> str:
     if good.is_empty():
         return "No grade is shown both to track the truth and to err independently"
     verbs = "tracks the truth and errs" if good.len() == 1 else "track the truth and err"
-    return f"{names(map(label, good), 3)} {verbs} independently of the self-grade"
+    return f"{all_of(map(label, good), 3)} {verbs} independently of the self-grade"
 
 
 def _lead(view: View) -> str:
@@ -126,7 +126,7 @@ def _draw_flags(view: View, ax: Axes) -> str:
     ax.set_xlim(-2, 102)
     if not pays.any():
         return "No grade's flags are shown to be precise enough to act on"
-    return f"It pays to demote what is flagged by {names(map(label, rows.filter(pays)['name']), 3)}"
+    return f"It pays to demote what is flagged by {all_of(map(label, rows.filter(pays)['name']), 3)}"
 
 
 def _pairs(view: View) -> pl.DataFrame:
