@@ -14,6 +14,7 @@ import polars as pl
 from tracekit.analysis.plan import from_pilot, from_spreads
 from tracekit.analysis.plan.orders import check_fields, kept_fields
 from tracekit.analysis.plan.request import OWN_OPTIONS, Request
+from tracekit.api.cells import refuse_formulas
 from tracekit.core.errors import InputError, UsageError
 from tracekit.core.result import Result
 from tracekit.store.study import Study
@@ -118,15 +119,8 @@ def _write(result: Result, path: Path) -> None:
         reasons += [f"It needs {needs}." for needs in result.skipped["needs"]]
         raise UsageError(f"{path}: there is no plan to draw orders for. {reasons[0]} Or pass --orders N.")
     rows, as_csv = result.tables["plan_orders"].select(_COLUMNS), path.suffix.lower() == ".csv"
-    names = pl.concat([rows["suite"].unique(), rows["task"].unique()]).sort()
-    formulas = names.filter(
-        names.str.contains(r"^\s*[=+@-]") & names.cast(pl.Float64, strict=False).is_null()
-    )
-    if as_csv and formulas.len():
-        # Escaping it would change the id that a harness looks up.
-        raise UsageError(
-            f'{path}: a spreadsheet would run "{formulas[0]}" as a formula. Write a .jsonl file.'
-        )
+    if as_csv:
+        refuse_formulas(rows, path)
     target = path.resolve()
     draft = target.with_name(f".tracekit-{uuid.uuid4().hex}.tmp")
     try:

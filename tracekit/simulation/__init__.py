@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.errors import UsageError
+from tracekit.core.wording import amount, count
 from tracekit.simulation.agent import run_baseline, run_with_memory
 from tracekit.simulation.dials import Dials
 from tracekit.simulation.files import write_study
@@ -19,13 +20,17 @@ from tracekit.simulation.world import baseline_level, build_world, drift, memory
 __all__ = ["Simulation", "simulate"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
     """Simulated logs in the native format, and the true values behind them."""
 
     episodes: pl.DataFrame
     memories: pl.DataFrame
     planted: Planted
+
+    def __repr__(self) -> str:
+        sizes = f"{count(self.episodes.height, 'episode')}, {count(self.memories.height, 'memory event')}"
+        return f"<Simulation: {sizes}, a true gain of {amount(self.planted.gain, points=True)} points>"
 
 
 def simulate(
