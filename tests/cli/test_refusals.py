@@ -101,7 +101,7 @@ def test_an_output_that_cannot_be_written_is_refused(run, write):
         ("logs/a.json", "logs/a.json"),
         ("logs", "logs/../logs/a.json"),
         ("logs", "link.json"),
-        ("linked", "logs/a.json"),
+        ("linked/a.json", "logs/a.json"),
         ("store", "logs/a.json"),
         ("store", "store/manifest.json"),
     ],
