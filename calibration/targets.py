@@ -1,0 +1,77 @@
+"""What tracekit sets out to show in simulation, and which figures decide each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from calibration.figures import Figure
+from calibration.grid import Table
+from calibration.sections import compare, inflation, learning, memory, verifiers
+
+
+class Cell(NamedTuple):
+    """A figure, and where it stands."""
+
+    section: str
+    table: Table
+    design: str
+    column: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Target:
+    """It holds if every figure that `picks` chooses, and that has a limit, lies within it."""
+
+    text: str
+    picks: Callable[[Cell], bool]
+
+
+def _of(table: Table, *, kind: str | None = None, columns: tuple[str, ...] = ()) -> Callable[[Cell], bool]:
+    return lambda cell: (
+        cell.table is table and kind in (None, cell.figure.kind) and (not columns or cell.column in columns)
+    )
+
+
+def _all(kind: str, *sections: str) -> Callable[[Cell], bool]:
+    return lambda cell: cell.section in sections and cell.figure.kind == kind
+
+
+TARGETS = (
+    Target(
+        "A false verdict at most 7% of the time when runs drift", _of(compare.DRIFTING, kind="false alarms")
+    ),
+    Target(
+        "A gain of 8 points found 80% of the time, with 5 runs of 400 tasks",
+        _of(compare.DRIFTING, kind="power"),
+    ),
+    Target(
+        "No test of order or learning raised over 7% of the time with nothing planted",
+        _all("false alarms", "order", "learning"),
+    ),
+    Target("Their intervals cover 93%", _all("coverage", "order", "learning")),
+    Target("A 14-point advantage of the default order found 80% of the time", _all("power", "order")),
+    Target("`learning_slope` within 2 points of the truth, on average", _of(learning.SLOPES, kind="points")),
+    Target("The power of a plan within 7 points of its promise", _all("points", "plan")),
+    Target("`coupling` covers 93%, planted or not", _of(inflation.COUPLING)),
+    Target(
+        "The attractor within 5 points of where runs settle, on average",
+        _of(inflation.ATTRACTOR, kind="points"),
+    ),
+    Target(
+        "Each kind of verifier gets the right verdict 90% of the time", _of(verifiers.VERDICTS, kind="power")
+    ),
+    Target(
+        "Useless verifiers have a `payoff_net` of 0 in 95% of studies", _of(verifiers.VERDICTS, kind="rate")
+    ),
+    Target(
+        "With a tenth labelled, `true_score` covers 93%",
+        _of(inflation.LABELLED, columns=("`true_score` covers",)),
+    ),
+    Target("And is narrower than the mean of a simple sample", _of(inflation.LABELLED, kind="points")),
+    Target("A memory that costs 30 points found 90% of the time, with 400 tasks", _of(memory.HARMFUL)),
+    Target(
+        "One that only looks harmful blamed at most 7% of the time",
+        _of(memory.INNOCENT, columns=("It is blamed",)),
+    ),
+)
