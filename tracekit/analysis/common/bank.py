@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.common.bank_events import events, timeline
+from tracekit.analysis.common.bank_events import events, retrieved_ids, timeline
 from tracekit.analysis.common.bank_links import asked, linked
 from tracekit.analysis.common.keys import beside, nullable, opens, whole_numbers
 from tracekit.analysis.common.suite import Suite
@@ -26,10 +26,10 @@ _OF_STATE = ("source", "reward", "trusted", "wrong")
 class Bank:
     """Get one from `bank(suite)`.
 
-    All three frames are sorted by `run_index` (into `suite.runs`), and have `arm`, `memory_id`, `memory` (a
-    number for the run and the id, null for an unknown id) and `source` (an index into `suite.whole`'s
-    episodes). Memories and retrievals have `trusted`, `wrong` and `reward`, which is the first known of:
-    shown, stored, the source's self-grade.
+    All three frames are sorted by `run_index` (into `suite.runs`), and have `arm`, `memory` (a number for
+    the run and the id, null for an unknown id) and `source` (an index into `suite.whole`'s episodes).
+    Memories and events have `memory_id`. Memories and retrievals have `trusted`, `wrong` and `reward`, which
+    is the first known of: shown, stored, the source's self-grade.
 
     `memories` has one row for each memory as it last stood, deleted or not, with `born` and `deleted`
     (positions; `born_clock` and `deleted_clock` order them across attempts), `alive`, `is_episode`, `score`
@@ -91,7 +91,7 @@ class Bank:
         return frame.slice(int(start), int(stop - start))
 
     def detailed(self, retrievals: pl.DataFrame) -> pl.DataFrame:
-        """Some retrievals with their `task`, `attempt` and `position`, and as much of their source."""
+        """Some retrievals with `memory_id`, `task`, `attempt`, `position`, and more of their source."""
         episodes, states = (
             timeline(self.suite.whole),
             _judged(self.suite.whole, self.states, ("score",), None),
@@ -100,6 +100,7 @@ class Bank:
             *episodes.select("task", "attempt", "position")[retrievals["episode"]],
             *(states[f"source_{name}"].gather(retrievals["state"]) for name in ("task", "attempt", "truth")),
             pl.col("link").cast(pl.String),
+            retrieved_ids(self.suite.whole).gather(retrievals["row"]),
         )
 
     def unlinked(self, arm: str) -> str | None:
@@ -112,7 +113,8 @@ class Bank:
         }
         parts = []
         for link, fault in faults.items():
-            if (ids := mine["memory_id"].filter(mine["link"] == link)).len():
+            if (rows := mine["row"].filter(mine["link"] == link)).len():
+                ids = retrieved_ids(self.suite.whole).gather(rows)
                 shown = wording.names(ids.drop_nulls().unique().sort(), 3)
                 parts.append(f"{ids.len():,} {'names' if ids.len() == 1 else 'name'} {fault} ({shown})")
         total = wording.count(mine.height, "retrieval")

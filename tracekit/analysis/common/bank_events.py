@@ -49,6 +49,11 @@ def _timeline(suite: Suite) -> pl.DataFrame:
     )
 
 
+def retrieved_ids(suite: Suite) -> pl.Series:
+    """The id in each row of the suite's table of retrievals."""
+    return suite.table("retrievals", "rank", "memory_id", "score")["memory_id"]
+
+
 def events(suite: Suite, asked: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
     """Logged events and those of episodes that are their own memories, by memory and then in time.
 
@@ -61,7 +66,7 @@ def events(suite: Suite, asked: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
         return np.where(codes < 0, -1, runs * ids.len() + codes)
 
     table = table.with_columns(key=key(table["run_index"].to_numpy(), numbered(table["memory_id"], ids)))
-    wanted = key(asked["run_index"].to_numpy(), numbered(asked["memory_id"], ids))
+    wanted = key(asked["run_index"].to_numpy(), numbered(retrieved_ids(suite), ids)[asked["row"].to_numpy()])
     as_memory = key(suite.run_index, numbered(suite.tasks, ids)[suite.task_index])
     logged = _logged(suite, episodes, table)
     own = _own_episodes(suite, as_memory, logged, asked, wanted)

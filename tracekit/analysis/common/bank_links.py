@@ -38,7 +38,7 @@ def episodes_of(suite: Suite, rows: pl.DataFrame) -> Ints:
 
 
 def asked(suite: Suite) -> pl.DataFrame:
-    """Each retrieval's `episode`, `run_index`, `clock`, `memory_id` and reward `shown`, as shown."""
+    """Each retrieval's `episode`, `run_index`, `clock`, `row` in the table and reward `shown`, as shown."""
     rows = suite.table("retrievals", "rank", "memory_id", "score")
     episode, rank = episodes_of(suite, rows), whole_numbers(rows["rank"])
     stamps = episode * (rank.max(initial=0) + 2) + rank + 1
@@ -50,8 +50,10 @@ def asked(suite: Suite) -> pl.DataFrame:
             "episode": episode,
             "run_index": suite.run_index[episode],
             "clock": timeline(suite)["clock"].gather(episode),
-            "memory_id": rows["memory_id"].gather(taken),
-            "shown": rows["score"].gather(taken),
+            "row": taken,
+            "shown": rows["score"].gather(taken)
+            if rows["score"].count()
+            else rows["score"].clear(order.size),
         }
     )
 
