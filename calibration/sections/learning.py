@@ -116,7 +116,6 @@ SLOPES = Table(
         ),
     },
     reasons={
-        "The same; runs drift; one baseline run": "One baseline run gives the logit few pairs to fit.",
         "A steady advantage of 15 points": "Passes and failures in one order do not show the scale, and "
         "logits are assumed. Read the interval, or run a second "
         "order.",
