@@ -138,7 +138,7 @@ def test_100000_findings_make_a_small_page_that_says_what_it_left_out(tmp_path):
     assert len(html) < 100_000
     assert "And 99,950 more." in html and "200 of 100,000 rows" in html
     # It has the smallest p-value.
-    assert "<td>m99999</td>" in html
+    assert ">m99999</td>" in html
 
 
 def test_skips_that_wait_for_one_thing_are_one_entry():

@@ -15,7 +15,7 @@ NEEDS = (
 
 _METHOD = (
     "outcome less {}' on the same task, when retrieved minus when not, net of the run's trend; "
-    "p is the larger of the tests in points and in log odds; weighted false discovery rate"
+    "p and the interval hold in both points and log odds; weighted false discovery rate"
 )
 _MOST_ESTIMATES = 10_000
 _MOST_SETS = 1_000

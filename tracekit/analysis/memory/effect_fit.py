@@ -170,12 +170,14 @@ def _tests(trials: Trials, points: Regression, odds: Regression, uses: _Uses, ru
     does_well = elsewhere(counted * trials.share) > elsewhere(counted) / 2
     waived = (logit.others < LEAST_TASKS) & (does_well == (plain.value < 0))
     second = np.where(logit.value * plain.value > 0, logit.p, 1.0)
+    # The interval holds on both scales too: it also spans the test in odds, at the precision in points.
+    in_odds = logit.value * plain.margin / np.where(~waived & (logit.margin > 0), logit.margin, np.nan)
     columns = {
         "memory": uses.memories,
         "run_index": runs,
         "value": plain.value,
-        "low": plain.value - plain.margin,
-        "high": plain.value + plain.margin,
+        "low": np.fmin(plain.value, in_odds) - plain.margin,
+        "high": np.fmax(plain.value, in_odds) + plain.margin,
         "p": np.where(waived, plain.p, np.maximum(plain.p, second)),
         "n": plain.exposed,
         "information": plain.information
