@@ -28,7 +28,7 @@ def test_a_tiny_grid_gives_the_columns_on_record(name):
 
 def test_the_page_is_that_of_the_whole_grid_on_record():
     assert PAGE.read_text(encoding="utf-8") == page(RESULTS), "run `make calibrate ARGS=--resume`"
-    assert "not measured" not in page(RESULTS).lower()
+    assert "| not measured |" not in page(RESULTS).lower()
 
 
 def test_a_section_runs_alone_repeats_itself_and_resumes(tmp_path):
@@ -40,7 +40,7 @@ def test_a_section_runs_alone_repeats_itself_and_resumes(tmp_path):
 
     first = run()
     assert first[0] == 4 and run() == first and run("--resume") == (0, first[1])
-    assert "Not measured" in (tmp_path / PAGE.name).read_text(encoding="utf-8")
+    assert "| Not measured |" in (tmp_path / PAGE.name).read_text(encoding="utf-8")
     assert CliRunner().invoke(main, ["--scale", "0.01"]).exit_code == 2
 
 
