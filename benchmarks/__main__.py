@@ -1,13 +1,14 @@
 """Measure tracekit against its yardsticks. A run of every row rewrites docs/performance.md."""
 
 import argparse
+import compileall
 import os
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import page
-from benchmarks.inputs import CACHE
+from benchmarks.inputs import CACHE, HERE
 from benchmarks.measure import Failed
 from benchmarks.rows import ROWS, Bench
 
@@ -24,6 +25,8 @@ def main() -> int:
     # Inspect sends telemetry only to a module that this names.
     os.environ.pop("INSPECT_TELEMETRY", None)
     CACHE.mkdir(parents=True, exist_ok=True)
+    # As an install does. Under PYTHONDONTWRITEBYTECODE, each job would otherwise compile a checkout anew.
+    compileall.compile_dir(HERE.parent / "tracekit", quiet=2)
     lines, failed = [], False
     for name in given.rows or ROWS:
         print(name, file=sys.stderr)

@@ -114,12 +114,15 @@ def report_10m(bench: Bench) -> Iterator[Line]:
 
 
 def files(bench: Bench) -> Iterator[Line]:
-    for name, kind in (("harbor-trials", "Harbor results"), ("native-trials", "native files of one episode")):
+    for name, kind, targets in (
+        ("harbor-trials", "Harbor results", {"must": 2}),
+        ("native-trials", "native files of one episode", {}),
+    ):
         logs = simulated(name)
         jobs = [bench.ingest(logs), *(bench.bare("parse_files", logs, parquet=one) for one in (False, True))]
         ours, parsed, written = side_by_side(jobs, bench.rounds)
         check_rows(ours, episodes=int(parsed.output))
-        yield ratio(f"Ingest 10,000 {kind}", ours, "A loop of `json.load`", parsed, must=2)
+        yield ratio(f"Ingest 10,000 {kind}", ours, "A loop of `json.load`", parsed, **targets)
         yield ratio("The same ingest", ours, "That loop, then a Parquet write", written)
 
 

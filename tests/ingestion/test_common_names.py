@@ -146,6 +146,6 @@ def test_a_reader_that_trips_gives_a_refusal(tmp_path):
     def read(_):
         yield {}["steps"]
 
-    file = source.File(write(tmp_path / "a.json", "{}"), "a.json")
+    file = source.File(str(write(tmp_path / "a.json", "{}")), "a.json")
     with pytest.raises(tracekit.TracekitError, match=r"a\.json: it cannot be read as the format job .*steps"):
         stage(source.Source(source.Reader("job", bool, read), (file,)), ReadOptions(), in_memory)

@@ -92,7 +92,7 @@ def test_a_reader_from_another_package_can_claim_a_group_of_files(tmp_path, monk
             yield batch_of([{"task": file.path.stem, "run": "1"}], members=["only"])
 
     def companions(file, unclaimed):
-        return [other for path, other in unclaimed.items() if path.parent == file.path.parent]
+        return [other for other in unclaimed.values() if other.path.parent == file.path.parent]
 
     class Entry:
         name = "job"

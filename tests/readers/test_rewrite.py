@@ -97,3 +97,12 @@ def test_refusals_write_nothing(tmp_path):
     with pytest.raises(UsageError, match='does not hold "nope"'):
         rewrite_bank(source, tmp_path / "out.md", drops=["nope"])
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["MEMORY.md", "bank", "link.md"]
+
+
+def test_a_topic_file_that_only_a_link_makes_a_note_is_rewritten_with_its_index(tmp_path):
+    write(tmp_path / "bank/MEMORY.md", "- Wait.\n- [Carts](carts.md)\n")
+    write(tmp_path / "bank/carts.md", "- Empty the cart first.\n")
+    memories = tracekit.load(tmp_path / "bank").memories
+    (topic,) = (row["memory_id"] for row in memories.to_dicts() if "Empty the cart" in row["text"])
+    rewrite_bank(tmp_path / "bank", tmp_path / "out", edits={topic: "Keep the cart."})
+    assert "Keep the cart." in (tmp_path / "out/carts.md").read_text()

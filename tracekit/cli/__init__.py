@@ -1,5 +1,7 @@
 """The command line: options in, one library call, print."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -37,7 +39,15 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             # A logged name that the terminal's encoding lacks must not cost the user the verdict.
             stream.reconfigure(errors="backslashreplace")
+    if args is None:
+        _collect_less()
     sys.exit(_status(args))
+
+
+def _collect_less() -> None:
+    """Imports and logs make many objects that last. Searching them for cycles again and again finds none."""
+    gc.set_threshold(5000, 20, 20)
+    atexit.register(gc.freeze)
 
 
 def _status(args: Sequence[str] | None) -> int:

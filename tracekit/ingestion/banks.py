@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from tracekit.core.notes import Note
@@ -55,7 +54,7 @@ class BankFormat:
     parse: Callable[[File], Contents]
     # The file's text with changes. Without it, items are cut and pasted by their spans.
     edit: Callable[[File, Changes], str | bytes] | None = None
-    companions: Callable[[File, dict[Path, File]], Sequence[File]] | None = None
+    companions: Callable[[File, dict[str, File]], Sequence[File]] | None = None
     suffixes: tuple[str, ...] = ()
     unit: str = "line"
 

@@ -9,12 +9,11 @@ import os
 import re
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Generic, TypeVar
 
 from tracekit.core import progress
 from tracekit.core.errors import InputError
@@ -29,13 +28,30 @@ HEAD_BYTES = 64 << 10
 # Each request to a server costs as much as some megabytes.
 _REMOTE_BYTES = 8 << 20
 _PACKED = re.compile(rb"\x1f\x8b|BZh.1AY&SY|\xfd7zXZ|\x28\xb5\x2f\xfd", re.DOTALL)
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+T = TypeVar("T")
+
+
+class _once(Generic[T]):
+    """As `cached_property`, without the lock that Python 3.11 holds over all instances."""
+
+    def __init__(self, compute: Callable[["File"], T]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, file: "File | None", _: type | None = None) -> T:
+        if file is None:
+            return self  # type: ignore[return-value]
+        value = file.__dict__[self._name] = self._compute(file)
+        return value
 
 
 @dataclass(frozen=True)
 class File:
     """One file of logs. All reading goes through it."""
 
-    path: Path  # absolute; for a URL, only its parts, to take names from
+    # `path` as text. Making and hashing a Path costs as much as reading a small file, so it is put off.
+    place: str
     shown: str  # as the user would write it, for messages
     url: str | None = None
     # On disk, when it was found. It guides batching and progress; nothing that is read depends on it.
@@ -46,8 +62,8 @@ class File:
         """The file at a path or a URL. A link keeps its own name, which may say the arm and the run."""
         path = Path(given)
         if remote.is_url(given):
-            return cls(path, given, given, size)
-        return cls(path.parent.resolve() / path.name, given, None, size)
+            return cls(str(path), given, given, size)
+        return cls(str(path.parent.resolve() / path.name), given, None, size)
 
     def beside(self, reference: str) -> "File | None":
         """The file at a path from this one's folder, if there is one and it lies inside that folder."""
@@ -70,30 +86,36 @@ class File:
         """Another process reads the content for itself."""
         return {name: value for name, value in vars(self).items() if name not in ("head", "_start")}
 
-    @cached_property
+    @_once
+    def path(self) -> Path:
+        """Absolute; for a URL, only its parts, to take names from."""
+        return Path(self.place)
+
+    @_once
     def name(self) -> str:
         """What `source_file` holds."""
-        return (self.url or self.path.as_posix()).encode(errors="backslashreplace").decode()
+        name = self.url or self.place.replace(os.sep, "/")
+        return name if name.isascii() else name.encode(errors="backslashreplace").decode()
 
-    @cached_property
+    @_once
     def suffix(self) -> str:
         """The extension, in lower case and without that of any compression."""
-        suffix = self.path.suffix.lower()
+        stem, _, end = self.place.rpartition(os.sep)[2].rpartition(".")
+        suffix = f".{end.lower()}" if stem and end else ""
         return uncompressed(self.path).suffix.lower() if suffix in COMPRESSED else suffix
 
-    @property
+    @_once
     def _start(self) -> bytes:
         """The first bytes on disk. Of a small file they are all, and it is not opened again."""
-        kept: dict[str, bytes] = vars(self)
-        if "_start" not in kept:
-            try:
-                with self._raw(HEAD_BYTES) as raw:
-                    kept["_start"] = raw.read(HEAD_BYTES)
-            except OSError as error:
-                raise self._unreadable(error) from None
-        return kept["_start"]
+        try:
+            if not self.url:
+                return _first_bytes(self.place)
+            with self._raw(HEAD_BYTES) as raw:
+                return raw.read(HEAD_BYTES)
+        except OSError as error:
+            raise self._unreadable(error) from None
 
-    @cached_property
+    @_once
     def head(self) -> bytes:
         """The start of the content, for detection."""
         if _as_it_is(start := self._start):
@@ -113,7 +135,7 @@ class File:
     def _raw(self, remote_bytes: int) -> io.BufferedReader:
         if self.url:
             return io.BufferedReader(remote.Object(self.url), remote_bytes)
-        return open(self.path, "rb", io.DEFAULT_BUFFER_SIZE)  # type: ignore[return-value] # noqa: PTH123
+        return open(self.place, "rb", io.DEFAULT_BUFFER_SIZE)  # type: ignore[return-value] # noqa: PTH123
 
     def _unreadable(self, error: BaseException) -> InputError:
         problem = f"cannot be read: {getattr(error, 'strerror', None) or error}"
@@ -173,6 +195,17 @@ class File:
                 done = raw.tell()
 
 
+def _first_bytes(place: str) -> bytes:
+    """With half the system calls of `open`."""
+    handle, start = os.open(place, _READING), b""
+    try:
+        while len(start) < HEAD_BYTES and (more := os.read(handle, HEAD_BYTES - len(start))):
+            start += more
+    finally:
+        os.close(handle)
+    return start
+
+
 def _block(stream: IO[bytes], first: int, quote: bytes | None) -> tuple[bytes, int]:
     """The next block, and how many line ends it has."""
     pieces, size, lines = [], 0, 0
@@ -225,7 +258,7 @@ def _until_closed(stream: IO[bytes], quote: bytes) -> bytes:
 
 def _as_it_is(start: bytes) -> bool:
     """Whether the bytes on disk are the content."""
-    return not _PACKED.match(start) and not (b"\0" in start[:8] or start[:2] in (b"\xff\xfe", b"\xfe\xff"))
+    return not _PACKED.match(start) and not (0 in start[:8] or start[:2] in (b"\xff\xfe", b"\xfe\xff"))
 
 
 def _decoded(raw: io.BufferedReader) -> Any:

@@ -102,12 +102,12 @@ def _find(
         if real not in files and (size := size_of(name)) is not None:
             files[real] = File.at(name, size)
     found.outside, inner = sorted(set(walk.outside)), walk.stores
-    unclaimed = {file.path: file for file in sorted(files.values(), key=lambda one: natural(one.name))}
-    explicit = {files[real].path for real in named}
+    unclaimed = {file.place: file for file in sorted(files.values(), key=lambda one: natural(one.name))}
+    explicit = {files[real].place for real in named}
     _set_outputs_aside(found, unclaimed, explicit)
     _claim(found, unclaimed, explicit, chosen, forced=format in known)
     for file in unclaimed.values():
-        if file.path in explicit:
+        if file.place in explicit:
             problem = "the format is not one that tracekit knows" if file.head.strip() else "it is empty"
             raise InputError.at(file.shown, problem, remedy=f"The formats are {', '.join(known)}.")
         found.passed_over.append(file.shown)
@@ -121,36 +121,34 @@ def _find(
     return found
 
 
-def _set_outputs_aside(found: Found, unclaimed: dict[Path, File], explicit: set[Path]) -> None:
+def _set_outputs_aside(found: Found, unclaimed: dict[str, File], explicit: set[str]) -> None:
     reviewed = outputs.reviewed_banks(unclaimed)
-    for path, file in list(unclaimed.items()):
-        of_a_review = bool(reviewed) and not reviewed.isdisjoint((path, *path.parents))
-        if (of_a_review or outputs.is_report(file)) and path not in explicit:
-            found.outputs.append(unclaimed.pop(path).shown)
+    for place, file in list(unclaimed.items()):
+        of_a_review = bool(reviewed) and not reviewed.isdisjoint((file.path, *file.path.parents))
+        if (of_a_review or outputs.is_report(file)) and place not in explicit:
+            found.outputs.append(unclaimed.pop(place).shown)
 
 
 def _claim(
-    found: Found, unclaimed: dict[Path, File], explicit: set[Path], chosen: list[Reader], *, forced: bool
+    found: Found, unclaimed: dict[str, File], explicit: set[str], chosen: list[Reader], *, forced: bool
 ) -> None:
     """Each reader in turn takes its files, so a group is whole before a plainer reader sees a piece of it."""
     tests: list[tuple[Reader, Callable[[File], bool]]] = [(reader, reader.detect) for reader in chosen]
     for reader in chosen:
 
         def by_name(file: File, reader: Reader = reader) -> bool:
-            return (forced and file.path in explicit) or file.suffix in reader.suffixes
+            return (forced and file.place in explicit) or file.suffix in reader.suffixes
 
         tests.append((reader, by_name))
     kept = 0
     for reader, test in tests:
-        # By identity, since hashing a path costs more than most tests.
-        taken: set[int] = set()
         for file in list(unclaimed.values()):
-            if not (taken and id(file) in taken) and test(file):
-                del unclaimed[file.path]
+            if file.place in unclaimed and test(file):
+                del unclaimed[file.place]
                 others = tuple(reader.companions(file, unclaimed)) if reader.companions else ()
                 for other in others:
-                    taken.add(id(unclaimed.pop(other.path, None)))
-                found.sources.append(Source(reader, (file, *others), found=file.path not in explicit))
+                    unclaimed.pop(other.place, None)
+                found.sources.append(Source(reader, (file, *others), found=file.place not in explicit))
                 for one in (file, *others):
                     small = one.size is not None and one.size < HEAD_BYTES
                     kept += (one.size or 0) * small

@@ -22,9 +22,10 @@ def is_report(file: File) -> bool:
     return file.suffix in _REPORTS and bool(_REPORTS[file.suffix].match(file.head))
 
 
-def reviewed_banks(files: Iterable[Path]) -> set[Path]:
+def reviewed_banks(places: Iterable[str]) -> set[Path]:
     """Each record of a review's changes, and the file or folder beside it that it describes."""
-    records = ((path, _CHANGES.fullmatch(path.name)) for path in files if ".changes." in path.name)
+    paths = (Path(place) for place in places if ".changes." in place)
+    records = ((path, _CHANGES.fullmatch(path.name)) for path in paths)
     return {one for path, found in records if found for one in (path, path.with_name(found[1]))}
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -76,17 +77,25 @@ def column_of(name: str, values: Sequence[Any]) -> pl.Series:
             return pl.Series(name, values, pl.String)
     if kinds == {bool}:
         return pl.Series(name, values, pl.Boolean)
-    if kinds <= {int, float} and all(abs(value) < EXACT for value in values if type(value) is int):
+    if kinds <= {int, float} and (int not in kinds or _all_exact(values)):
         return pl.Series(name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False)
     return pl.Series(name, [as_text(value) for value in values], pl.String)
+
+
+def _all_exact(values: Sequence[Any]) -> bool:
+    whole = [value for value in values if type(value) is int]
+    return min(whole) > -EXACT and max(whole) < EXACT
 
 
 def frame_of(records: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """Dicts as a frame, with a row for each even if all are empty."""
     names = list(dict.fromkeys(chain.from_iterable(records))) or ["task"]
-    return pl.DataFrame(
-        [column_of(as_text(name) or "", [record.get(name) for record in records]) for name in names]
-    )
+    columns: Iterable[Sequence[Any]] = ([record.get(name) for record in records] for name in names)
+    if len(names) > 1 and set(map(len, records)) == {len(names)}:
+        # All have every key, so each record is fetched from memory once, and not once for each column.
+        columns = zip(*map(itemgetter(*names), records), strict=True)
+    named = zip(names, columns, strict=True)
+    return pl.DataFrame([column_of(as_text(name) or "", values) for name, values in named])
 
 
 def batch_of(

@@ -81,7 +81,7 @@ def _opened(path: Path) -> tuple[BankFormat | None, list[File]]:
     if path.is_dir():
         paths = sorted((*path.glob("*.md"), *path.glob("*/*.md")), key=lambda one: natural(one.as_posix()))
         inside = (one for one in paths if one.is_file() and one.resolve().is_relative_to(path.resolve()))
-        every = {one.resolve(): File.at(str(one)) for one in inside}
+        every = {str(one.resolve()): File.at(str(one)) for one in inside}
         notes = [one for one in every.values() if markdown.folder_of(one.path) == path.resolve()]
         notes = [file for file in notes if markdown.detect(file)]
         kept = {*notes, *(other for file in notes for other in markdown.linked(file, every))}

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 import polars as pl
 
@@ -57,8 +57,8 @@ class Reader:
     # By content, as a rule from `file.head`.
     detect: Callable[[File], bool]
     read: Callable[["Source"], Iterator[Batch | Note]]
-    # The other files that make one source with a detected file, out of all that are unclaimed, by path.
-    companions: Callable[[File, dict[Path, File]], Sequence[File]] | None = None
+    # The other files that make one source with a detected file, out of all that are unclaimed, by `place`.
+    companions: Callable[[File, dict[str, File]], Sequence[File]] | None = None
     # Tried by extension when no reader knows the content, so that a damaged log is refused, not passed over.
     suffixes: tuple[str, ...] = ()
     # A plain table may be anything, so it must show a task and a score to count as a log.

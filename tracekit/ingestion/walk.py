@@ -43,12 +43,14 @@ class Walk:
                 if not entries.keys().isdisjoint(_STORE_MARKS) and self.is_store(Path(shown)):
                     self.stores.append(Path(shown))
                     continue
-                for name, entry in sorted(entries.items(), reverse=True):
-                    here = os.path.join(shown, name)  # noqa: PTH118 (pathlib would double the time)
+                # Only the top can be "", "/" or "C:", which take no separator.
+                folder = shown + os.sep if len(seen) > 1 else os.path.join(shown, "")  # noqa: PTH118
+                for name in sorted(entries, reverse=True):
+                    entry, here = entries[name], folder + name
                     if name.startswith(_HIDDEN_FILES) or not (target := self._target(entry, here)):
                         continue
                     if entry.is_file():
-                        yield target, File(Path(entry.path), here, None, entry.stat().st_size)
+                        yield target, File(entry.path, here, None, entry.stat().st_size)
                     elif entry.is_dir() and not name.startswith(_HIDDEN_FOLDERS):
                         waiting.append((here, target))
             except OSError as error:
@@ -73,13 +75,13 @@ def objects(url: str) -> tuple[list[File], list[str]]:
     stores = {name.partition("/_tracekit/")[0] for name in sizes if "/_tracekit/" in name[len(top) :]}
     if top in stores:
         raise InputError.at(url, "this is a store, which is read only from a disk", remedy="Copy it to one.")
-    files: dict[Path, File] = {}
+    files: dict[str, File] = {}
     for name, size in sizes.items():
         *folders, last = name[len(top) :].split("/")
         hidden = last.startswith(_HIDDEN_FILES) or any(one.startswith(_HIDDEN_FOLDERS) for one in folders)
         if not hidden and not any(name.startswith(f"{store}/") for store in stores):
             file = File.at(name, size)
-            if (other := files.setdefault(file.path, file)) is not file:
+            if (other := files.setdefault(file.place, file)) is not file:
                 problem = f"it differs from {other.shown} only by a doubled slash"
                 raise InputError.at(name, problem, remedy="Rename one of them.")
     # One by one, the time would all go in waiting.

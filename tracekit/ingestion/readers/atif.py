@@ -119,7 +119,7 @@ def detect(file: File) -> bool:
     return b'"tool_definitions"' in file.head and doc.opening_keys(file) == {"agent"}
 
 
-def companions(_file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(_file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     return [other for other in unclaimed.values() if detect(other)]
 
 

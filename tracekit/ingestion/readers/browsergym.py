@@ -7,7 +7,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from tracekit.core.wording import count, names
 from tracekit.ingestion.readers import documents as doc
@@ -41,7 +41,7 @@ def _is_summary(file: File) -> bool:
     return file.path.name.startswith("summary_info.json")
 
 
-def companions(file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     """Other episodes, finished or not, and the study's tables, which would count them again."""
     found = [
         one

@@ -134,7 +134,7 @@ def parts(parent: Json, key: str) -> list[Json]:
 def name_at(parent: Json, key: str) -> str:
     """An id that must be there, as text."""
     value = parent.get(key)
-    text = None if isinstance(value, dict | list) else as_text(value)
+    text = None if isinstance(value, (dict, list)) else as_text(value)
     if text is None or not text.strip():
         raise unexpected(key, value, "text or a number")
     return text

@@ -7,7 +7,6 @@ trial's run is its rank by start time among those of its task.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from tracekit.core.errors import InputError
 from tracekit.core.wording import count, names
@@ -31,13 +30,15 @@ from tracekit.ingestion.source import File, Reader, Source
 
 _RESULTS = ("result.json", "results.json", "result.json.gz", "result.json.zst")
 _TRIAL_MARKS = (
-    "config.json",
-    "trial.log",
-    "agent/trajectory.json",
-    "verifier/reward.txt",
-    "verifier/reward.json",
+    "/config.json",
+    "/trial.log",
+    "/agent/trajectory.json",
+    "/verifier/reward.txt",
+    "/verifier/reward.json",
 )
+_TRIAL_FOLDERS = frozenset(("agent", "verifier", "artifacts", "steps", "user-agent"))
 _JOB_FILES = ("config.json", "lock.json", "job.log", *_RESULTS)
+_SPENT = ("n_input_tokens", "n_output_tokens", "cost_usd")
 _SETTINGS = ("import_path", "skills", "mcp_servers", "load_trajectory")
 
 
@@ -63,36 +64,34 @@ def _folder(name: str) -> str:
     return name.rpartition("/")[0]
 
 
-def companions(file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     """The other results, and all else in the trials' folders, lest an agent's own log be read again."""
     files = {one.name: one for one in (file, *unclaimed.values())}
     results = {name for name in files if name.endswith(_RESULTS) and _is_result(files[name])} | {file.name}
-    trials = {
-        _folder(name) for name in results if any(f"{_folder(name)}/{mark}" in files for mark in _TRIAL_MARKS)
-    }
+    marked = {name.removesuffix(mark) for mark in _TRIAL_MARKS for name in files if name.endswith(mark)}
+    trials = marked.intersection(map(_folder, results))
     # A job has a config.json too, but it may hold other people's files.
     jobs = {_folder(_folder(name)) for name in results if name.endswith(_RESULTS)}
     trials -= jobs
     # Trials that did not finish, or whose result is damaged.
     trials |= {
         _folder(name)
-        for name in files
+        for name in files.keys() - results
         if name.endswith(("/trial.log", "/config.json", *_RESULTS))
         and "__" in _folder(name).rpartition("/")[2]
         and _folder(_folder(name)) in jobs
         and _folder(name) not in jobs
-        and name not in results
     }
 
     def belongs(name: str) -> bool:
         folder, _, last = name.rpartition("/")
-        if name in results or (folder in jobs and last in _JOB_FILES and _folder(folder) not in trials):
+        if folder in jobs and last in _JOB_FILES and _folder(folder) not in trials:
             return True
         while folder and folder not in trials:
             folder = _folder(folder)
         return bool(folder) or (name.endswith(".json") and _is_result(files[name]))
 
-    return [one for name, one in files.items() if one is not file and belongs(name)]
+    return [one for name, one in files.items() if one is not file and (name in results or belongs(name))]
 
 
 def _is_result(file: File) -> bool:
@@ -108,9 +107,8 @@ def _results(source: Source) -> Iterator[File]:
     for file in source.files:
         folder, _, last = file.name.rpartition("/")
         pieces = folder.split("/")
-        if any(
-            piece in ("agent", "verifier", "artifacts", "steps", "user-agent")
-            and "/".join(pieces[:index]) in named
+        if not _TRIAL_FOLDERS.isdisjoint(pieces) and any(
+            piece in _TRIAL_FOLDERS and "/".join(pieces[:index]) in named
             for index, piece in enumerate(pieces)
         ):
             continue
@@ -156,11 +154,7 @@ def read(source: Source) -> Iterator[Item]:
 def _trial(result: Json, file: File, member: str | None) -> _Trial:
     agent, steps = part(result, "agent_info"), parts(result, "step_results")
     model = as_text(part(agent, "model_info").get("name"))
-    contexts = [part(one, "agent_result") for one in ([result] if result.get("agent_result") else steps)]
-    inputs, outputs, cost = (
-        total(number(context, key) for context in contexts)
-        for key in ("n_input_tokens", "n_output_tokens", "cost_usd")
-    )
+    inputs, outputs, cost = _spent(result, steps)
     errors = [part(one, "exception_info") for one in (result, *steps) if one.get("exception_info")]
     error = str(errors[0].get("exception_type") or "error") if errors else None
     started = doc.moment(result, "started_at")
@@ -188,9 +182,16 @@ def _trial(result: Json, file: File, member: str | None) -> _Trial:
         str(result.get("id") or (job, row["trial_name"])),
         {key: number(rewards, key) for key in rewards},
         result.get("reward_valid") is not False,
-        as_text(settings) or "{}",
+        (settings and as_text(settings)) or "{}",
         [str(step.get("step_name")) for step in steps],
     )
+
+
+def _spent(result: Json, steps: list[Json]) -> list[float | None]:
+    if context := result.get("agent_result") and part(result, "agent_result"):
+        return [number(context, key) for key in _SPENT]
+    contexts = [part(step, "agent_result") for step in steps]
+    return [total(number(one, key) for one in contexts) for key in _SPENT]
 
 
 def _name_runs(trials: list[_Trial]) -> Iterator[Item]:
@@ -252,7 +253,7 @@ def _score(trials: list[_Trial], picked: str | None) -> Iterator[Item]:
 
 
 def _absent(trials: list[_Trial], planned: dict[str, float]) -> Iterator[Item]:
-    entries = (trial.entry for trial in trials)
+    entries = (trial.entry for trial in trials if planned)
     held = Counter(_folder(one.file.name if one.member else _folder(one.file.name)) for one in entries)
     for job, wanted in planned.items():
         if held[job] < wanted:
@@ -266,8 +267,11 @@ def _with_steps(trials: list[_Trial], files: Sequence[File]) -> Iterator[Item]:
     shelf, incomplete = Shelf(logs), []
     for trial in trials:
         entry = trial.entry
+        if not logs:
+            yield entry
+            continue
         own = f"{entry.row['trial_name']}/" if entry.member else ""
-        folders = [own, *(f"{own}steps/{name}/" for name in trial.step_names)] if logs else []
+        folders = [own, *(f"{own}steps/{name}/" for name in trial.step_names)]
         steps: list[Step] = []
         row, size, spent = entry.row, 0, []
         for first in filter(None, (shelf.find(entry.file, f"{one}agent/trajectory.json") for one in folders)):

@@ -7,7 +7,6 @@ and which settings make them different systems.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -78,7 +77,7 @@ def _detect(file: File) -> bool:
     )
 
 
-def companions(file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     def system(one: File) -> tuple[str, str]:
         header = doc.remembered(one, _read_header)
         return header.task, header.model

@@ -6,7 +6,6 @@ All the files given are one source: a download holds one trace, and scores may b
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from tracekit.core.notes import Note
@@ -57,7 +56,7 @@ def detect(file: File) -> bool:
     return "task" not in keys and any(shape <= keys for shape in _SHAPES)
 
 
-def companions(_file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(_file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     return [other for other in unclaimed.values() if detect(other)]
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from tracekit.core.notes import Note
 from tracekit.ingestion.bank_files import (
@@ -44,7 +43,7 @@ def detect(file: File) -> bool:
     return has_keys(file, "arm", "answer_free") and first_record(file).keys() >= {"task_id", "self", "gold"}
 
 
-def companions(file: File, unclaimed: dict[Path, File]) -> list[File]:
+def companions(file: File, unclaimed: dict[str, File]) -> list[File]:
     """The run's settings, and the caches of model calls, which must not be taken for logs."""
     beside = [other for other in unclaimed.values() if other.path.parent == file.path.parent]
     own = (f"{uncompressed(file.path).name}.config.json", "_callcache.jsonl")

@@ -58,7 +58,7 @@ def _front_matter(text: str) -> tuple[dict[str, str], int]:
 
 
 def has_front_matter(path: Path) -> bool:
-    return bool(_front_matter(File(path, str(path)).head.decode(errors="replace"))[0])
+    return bool(_front_matter(File(str(path), str(path)).head.decode(errors="replace"))[0])
 
 
 def _is_report(head: str) -> bool:
@@ -80,14 +80,13 @@ def _target(file: File, link: str) -> Path:
     return Path(os.path.normpath(file.path.parent / unquote(link.strip())))
 
 
-def linked(file: File, unclaimed: dict[Path, File]) -> list[File]:
+def linked(file: File, unclaimed: dict[str, File]) -> list[File]:
     """The topic files that an index links to. What a skill links to is its reference, and no memory."""
     if _is_skill(file.path):
         return []
     links = dict.fromkeys(_target(file, link) for link in _LINK.findall(text_of(file)))
-    inside = (
-        unclaimed[path] for path in links if path in unclaimed and path.is_relative_to(file.path.parent)
-    )
+    places = (str(path) for path in links if path.is_relative_to(file.path.parent))
+    inside = (unclaimed[place] for place in places if place in unclaimed)
     return [other for other in inside if other != file and not is_documentation(other)]
 
 

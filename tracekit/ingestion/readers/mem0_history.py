@@ -33,8 +33,9 @@ def detect(file: File) -> bool:
     return b"history" in schema and b"memory_id" in schema and any(name.encode() in schema for name in _NEW)
 
 
-def companions(file: File, unclaimed: dict[Path, File]) -> list[File]:
-    return [unclaimed[path] for end in ("-wal", "-journal") if (path := _beside(file, end)) in unclaimed]
+def companions(file: File, unclaimed: dict[str, File]) -> list[File]:
+    places = (str(_beside(file, end)) for end in ("-wal", "-journal"))
+    return [unclaimed[place] for place in places if place in unclaimed]
 
 
 @contextmanager

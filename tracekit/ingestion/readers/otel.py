@@ -6,7 +6,6 @@ All the exports given are one source, since a trace's spans and its evaluations 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from tracekit.core.wording import count
@@ -61,7 +60,7 @@ def detect(file: File) -> bool:
     return False
 
 
-def companions(_file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(_file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     return [other for other in unclaimed.values() if detect(other)]
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from tracekit.core.errors import InputError
 from tracekit.core.notes import Note
@@ -43,7 +43,7 @@ def _trial(file: File) -> re.Match[str] | None:
     return _TRIAL.fullmatch(uncompressed(file.path).name)
 
 
-def other_trials(file: File, unclaimed: dict[Path, File]) -> list[File]:
+def other_trials(file: File, unclaimed: dict[str, File]) -> list[File]:
     """By name, so that a damaged trial is refused and not passed over."""
     own = _trial(file)
     beside = (other for other in unclaimed.values() if other.path.parent == file.path.parent)

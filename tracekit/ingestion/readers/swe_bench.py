@@ -60,7 +60,7 @@ def _in_harness_folder(file: File) -> bool:
     return file.path.name == "report.json" and "__" in file.path.parent.name
 
 
-def companions(_file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(_file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     return [
         one for one in unclaimed.values() if detect(one) or _is_predictions(one) or _in_harness_folder(one)
     ]

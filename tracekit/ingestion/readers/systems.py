@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -23,7 +22,7 @@ _LONGEST = 40
 
 
 def alike(
-    file: File, unclaimed: dict[Path, File], detect: Callable[[File], bool], key: Callable[[File], Hashable]
+    file: File, unclaimed: dict[str, File], detect: Callable[[File], bool], key: Callable[[File], Hashable]
 ) -> list[File]:
     """The other files of a format that have the same key. A damaged one stays alone, to be refused."""
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from tracekit.ingestion.naming import uncompressed
@@ -52,7 +51,7 @@ def _read_header(file: File) -> _Header:
     return _header(doc.document(file))
 
 
-def companions(file: File, unclaimed: dict[Path, File]) -> Sequence[File]:
+def companions(file: File, unclaimed: dict[str, File]) -> Sequence[File]:
     """The other results of this model in this domain, and the simulations kept beside them."""
 
     def system(one: File) -> tuple[str, str]:
