@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 from typing import Any
@@ -29,9 +30,10 @@ def run_sql(query: str, scan: Callable[[str], pl.LazyFrame]) -> pl.DataFrame:
         raise UsageError(f"The query is {query!r}; expected SQL as text.")
     with duckdb.connect(config=_SETTINGS) as database:
         try:
-            database.execute(
-                "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET lock_configuration = true"
-            )
+            # In a notebook without ipywidgets DuckDB has no bar, and refuses even to turn it off.
+            with suppress(duckdb.InvalidInputException):
+                database.execute("SET enable_progress_bar = false")
+            database.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
             statements = database.extract_statements(query)
             if len(statements) != 1 or statements[0].type not in (
                 duckdb.StatementType.SELECT,
