@@ -26,11 +26,12 @@ def compare(study: Study, **options: Unpack[CommonOptions]) -> Result:
 def _analyse(suite: Suite, out: Output) -> None:
     pairs = find_pairs(suite, out)
     score.write(suite, out, pairs)
-    gains = [gain.write(suite, out, pair) for pair in pairs]
+    written = [gain.write(suite, out, pair) for pair in pairs]
+    gains = [overall for overall, _ in written]
     for pair, overall in zip(pairs, gains, strict=True):
         details.write(suite, out, pair, overall)
     details.write_baseline_repeats(suite, out, pairs)
-    cost.write(suite, out, pairs, gains)
+    cost.write(suite, out, pairs, written)
     if suite.by is None:
         missing.write(suite, out, pairs, gains)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.output import Output, Written
 from tracekit.analysis.common.scores import clusters_of, scores, shared, totals
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.compare.details import ratio_of_means
@@ -28,11 +28,13 @@ _COLUMNS = {
 }
 
 
-def write(suite: Suite, out: Output, pairs: Sequence[Pair], gains: Sequence[Estimate]) -> None:
+def write(
+    suite: Suite, out: Output, pairs: Sequence[Pair], gains: Sequence[tuple[Estimate, Written]]
+) -> None:
     """Write `cost_ratio`, `costly_gain` and the table of scores against spending."""
     fields = [field for field in _MEASURES if not np.isnan(suite.numbers(field)).all()]
     compared = {}
-    for pair, gain in zip(pairs, gains, strict=True):
+    for pair, (gain, row_of_gain) in zip(pairs, gains, strict=True):
         ratios = {field: found for field in fields if (found := _ratio(suite, pair, field))}
         compared[pair.arm] = (pair.baseline, gain.value, {field: r for field, (r, _) in ratios.items()})
         if not ratios:
@@ -41,7 +43,7 @@ def write(suite: Suite, out: Output, pairs: Sequence[Pair], gains: Sequence[Esti
         field, (ratio, size) = next(iter(ratios.items()))
         method = f"ratio of mean {field} per task; linearised on the log scale, over tasks and runs"
         out.estimate("cost_ratio", ratio, n=size, method=method, **pair.scope)
-        _warn(suite, out, pair, gain, compared[pair.arm][2])
+        _warn(suite, out, pair, gain, row_of_gain, compared[pair.arm][2])
 
     rows = []
     for arm in suite.arms if fields else ():
@@ -66,7 +68,9 @@ def _ratio(suite: Suite, pair: Pair, field: str) -> tuple[Estimate, int] | None:
     return Estimate(ratio.value, math.exp(log.low), math.exp(min(log.high, 700)), log.p), mine.tasks.size
 
 
-def _warn(suite: Suite, out: Output, pair: Pair, gain: Estimate, ratios: dict[str, Estimate]) -> None:
+def _warn(
+    suite: Suite, out: Output, pair: Pair, gain: Estimate, test: Written, ratios: dict[str, Estimate]
+) -> None:
     # A fixed budget gives a ratio with no error, and so no interval.
     larger = [
         f"{ratio.value:,.1f} times the {_MEASURES[field]}"
@@ -80,7 +84,7 @@ def _warn(suite: Suite, out: Output, pair: Pair, gain: Estimate, ratios: dict[st
             f'comes with {" and ".join(larger)} per task of "{pair.baseline}". Give the baseline that '
             "budget, in retries or longer reasoning, before crediting the gain to learning."
         )
-        out.finding("costly_gain", "warning", message, **pair.scope)
+        out.finding("costly_gain", "warning", message, evidence=test, **pair.scope)
 
 
 def _spending(suite: Suite, arm: str, field: str, attempt: int | None) -> dict[str, float] | None:

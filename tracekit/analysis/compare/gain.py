@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tracekit.analysis.common.output import Output
+from tracekit.analysis.common.output import Output, Written
 from tracekit.analysis.common.scores import last_attempt, shared
 from tracekit.analysis.common.suite import Suite
 from tracekit.analysis.compare import verdict
@@ -12,8 +12,8 @@ from tracekit.core import wording
 from tracekit.stats.estimate import Estimate
 
 
-def write(suite: Suite, out: Output, pair: Pair) -> Estimate:
-    """Write the gains and the findings on them; return the overall one."""
+def write(suite: Suite, out: Output, pair: Pair) -> tuple[Estimate, Written]:
+    """Write the gains and the findings on them; return the overall one, and its row."""
     overall = pair.gain(suite)
     method = f"difference of task means; {interval_method(suite, pair.mine, pair.theirs)}; Holm over arms"
     written = out.estimate("gain", overall, n=pair.size, method=method, correction="holm", **pair.scope)
@@ -22,7 +22,7 @@ def write(suite: Suite, out: Output, pair: Pair) -> Estimate:
         _write_order(suite, out, pair, order)
     if suite.by is None:
         _note_budget(suite, out, pair)
-    return overall
+    return overall, written
 
 
 def _write_order(suite: Suite, out: Output, pair: Pair, order: str) -> None:

@@ -33,7 +33,7 @@ def describe(suite: Suite, out: Output, arms: Mapping[str, RunScores | str]) -> 
     tested, said = agents(suite), []
     for design, meaning in _DESIGNS.items():
         if names := [arm for arm, own, _, _ in rows if own == design and arm in tested]:
-            said.append(f"{wording.names(names, 3)} {'has' if len(names) == 1 else 'have'} {meaning}.")
+            said.append(f"{wording.all_of(names, 3)} {'has' if len(names) == 1 else 'have'} {meaning}.")
     if said:
         out.finding("order_design", "info", " ".join(said))
 
