@@ -247,3 +247,9 @@ def test_it_shows_itself(simulated, tmp_path):
     untrue = tracekit.deinflate(study(self_grade=[1], **{"grade.v": [0]}), signal="v")
     untrue.save(tmp_path / "page.html")
     assert "1 of 1 checked episode is flagged" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_one_arm_is_corrected_without_its_baseline():
+    logs = study(arm=["agent", "agent", "baseline", "baseline"], **{"grade.v": [0, 1, 0, 1]})
+    assert column(tracekit.deinflate(logs, signal="v"), "arm") == ["agent"] * 2 + ["baseline"] * 2
+    assert column(tracekit.deinflate(logs, signal="v", arm="agent"), "arm") == ["agent"] * 2

@@ -64,7 +64,7 @@ def test_the_next_step_is_the_plan_for_the_gain_seen():
         tracekit.compare(study).findings.filter(code="next_step")["suite", "message"].rows()
     ):
         more, points = map(
-            int, re.match(r"(\d+) more shuffled runs? .*? an? (\d+)-point gain", message).groups()
+            int, re.search(r"(\d+) more shuffled runs? .*? an? (\d+)-point gain", message).groups()
         )
         rows = tracekit.plan(study, gain=points / 100, runs=4 + more).estimates
         assert matching(rows, suite=suite, metric="power")["value"].item() >= 0.8

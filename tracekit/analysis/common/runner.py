@@ -25,6 +25,7 @@ class Analysis:
     `codes` gives, for each finding, the metrics that decide it. A gate on a code is refused unless one of
     them was estimated; a code with no metrics is decided whenever the analysis estimates anything.
     `withheld` gives, for a code that must be decided for every arm, the finding that says it was not.
+    `arm` brings in the arms' baselines too, unless `with_baselines` is false.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Analysis:
     codes: Mapping[str, tuple[str, ...]]
     options: tuple[str, ...] = ()
     withheld: Mapping[str, str] = field(default_factory=dict)
+    with_baselines: bool = True
 
 
 def run(analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any]) -> Result:
@@ -39,7 +41,8 @@ def run(analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any]) ->
     if not isinstance(study, Study):
         raise UsageError(f"Expected a Study, not {type(study).__name__}. Pass it to tracekit.load first.")
     owned = {name for analysis in analyses for name in analysis.options}
-    selection = Selection(study, Options.parse({k: v for k, v in given.items() if k not in owned}))
+    options = Options.parse({k: v for k, v in given.items() if k not in owned})
+    selection = Selection(study, options, with_baselines=any(one.with_baselines for one in analyses))
     with progress.task("Sorting the episodes"):
         preamble = _preamble(selection)
     ledgers = [Ledger(analysis.name) for analysis in analyses]

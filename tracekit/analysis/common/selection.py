@@ -20,8 +20,9 @@ from tracekit.store.study import Study
 class Selection:
     """What the analyses of one call share."""
 
-    def __init__(self, study: Study, options: Options) -> None:
+    def __init__(self, study: Study, options: Options, *, with_baselines: bool = True) -> None:
         self.study = study
+        self._with_baselines = with_baselines
         self.options = options
         self.runs = study.runs.sort(IDENTITY).with_columns(order_logged=pl.col("order").is_not_null())
         self.episode_fields = study.scan("episodes").collect_schema()
@@ -81,7 +82,7 @@ class Selection:
 
     @cached_property
     def suites(self) -> list[Suite]:
-        """Each suite asked for, narrowed to the arms asked for and their baselines."""
+        """Each suite asked for, narrowed to the arms asked for and, as a rule, their baselines."""
         return list(self._suites())
 
     def _suites(self) -> Iterator[Suite]:
@@ -98,7 +99,7 @@ class Selection:
             if not self.options.arm:
                 yield whole
             elif chosen := [arm for arm in self.options.arm if arm in baselines]:
-                yield whole.narrowed(chosen)
+                yield whole.narrowed(chosen, with_baselines=self._with_baselines)
 
     def _index(self) -> pl.DataFrame:
         """Episodes in an order that the order of the files cannot change."""

@@ -179,9 +179,10 @@ class Suite:
             )
         return np.where(groups > 0, groups, groups.max(initial=0) + 1 + np.arange(groups.size))
 
-    def narrowed(self, arms: Sequence[str]) -> Suite:
-        """Only these arms and their baselines. The suite's list of tasks stays."""
-        baselines = {self.baselines[arm]: None for arm in arms} | {arm: self.baselines[arm] for arm in arms}
+    def narrowed(self, arms: Sequence[str], *, with_baselines: bool = True) -> Suite:
+        """Only these arms, as a rule with their baselines. The suite's list of tasks stays."""
+        own = {arm: self.baselines[arm] if with_baselines else None for arm in arms}
+        baselines = dict.fromkeys(own.values()) | own
         kept = np.array([arm in baselines for arm in self.run_arms])
         return replace(
             self._where(kept[self.run_index]),

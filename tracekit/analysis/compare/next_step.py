@@ -51,10 +51,11 @@ def _with_numbers(suite: Suite, pair: Pair) -> str | None:
     reach = math.ceil(reach * 100) / 100 if points else _rounded_up(reach)
     if points and reach >= 1:
         return f'Add tasks: "{pair.arm}" has too few to show a gain of any size. {_SEE}'
-    text = f"{_more(pair, doubled)} would detect {_a_gain(reach, points)}."
+    more = f"{_more(pair, doubled)} would detect"
     if gain and not search.reaches(search.design(units, ENDLESS)):
-        text += f" By these logs {_a_gain(gain, points)} takes more tasks, however many runs."
-    return f"{text} {_SEE}"
+        futile = f"by these logs, no number of runs would show {_a_gain(gain, points)} on so few"
+        return f"Add tasks: {futile}. {more} only {_a_gain(reach, points)}. {_SEE}"
+    return f"{more} {_a_gain(reach, points)}. {_SEE}"
 
 
 def _more(pair: Pair, design: Design) -> str:

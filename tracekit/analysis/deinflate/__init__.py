@@ -37,4 +37,4 @@ def analysis(assess: Assess, step: bool | float, break_even: float) -> Analysis:
         "step_not_fitted": ("step",),
         "rewards_off_scale": (),
     }
-    return Analysis("deinflate", analyse, codes)
+    return Analysis("deinflate", analyse, codes, with_baselines=False)

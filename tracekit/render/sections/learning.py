@@ -9,7 +9,7 @@ import polars as pl
 from tracekit.core.wording import amount, count, interval, unit
 from tracekit.render import figures
 from tracekit.render.figures import label
-from tracekit.render.section import Chart, Listing, Metric, Section
+from tracekit.render.section import Chart, Line, Listing, Metric, Section
 from tracekit.render.view import View, matching
 
 if TYPE_CHECKING:
@@ -173,11 +173,19 @@ def _draw_groups(view: View, ax: Axes) -> str:
     return f"Arms with {label(best)} have the highest mean gain"
 
 
+def _verdict(view: View) -> list[Line]:
+    """The risk of a shared grader is no news where its leniency was measured."""
+    measured = View(view.result, "inflation", view.suite).rows("leniency")["arm"]
+    shared = view.found("shared_grader")["arm"]
+    return [Line("shared_grader", "warning", "")] if set(shared) <= set(measured) else []
+
+
 SECTION = Section(
     analysis="learning",
     title="Learning",
     question="Does the agent get better with experience?",
     lead=_lead,
+    verdict=_verdict,
     charts=(
         Chart(
             "learning_curve",
