@@ -101,6 +101,8 @@ class Section:
     # By default each code with a warning or a problem gets one line: its first message, and a count of
     # the rest. A line given here replaces the default for its code; one with no text silences it.
     verdict: Callable[[View], Sequence[Line]] = lambda view: ()
+    # Codes that give way to the section's others of their level where the verdict has no room for all.
+    minor: Sequence[str] = ()
     # What the `subject` of a finding is, to count them: ("memory", "memories").
     subjects: tuple[str, str] = ("case", "cases")
     extra: Callable[[View], Extra | None] = lambda view: None

@@ -106,7 +106,8 @@ def _flags(result: Result, findings: pl.DataFrame, several: bool) -> list[Entry]
         return own_lines[analysis, suite]
 
     entries, codes = [], set()
-    for rows in serious.partition_by("analysis", "code"):
+    kinds = serious.partition_by("analysis", "code")
+    for rows in sorted(kinds, key=lambda rows: rows["code"][0] in section_for(rows["analysis"][0]).minor):
         analysis, code, suite, level = rows.select("analysis", "code", "suite", "level").row(0)
         codes.add((analysis, code))
         level, text = worded(analysis, suite).get(code, (level, _roll_up(matching(rows, suite=suite))))

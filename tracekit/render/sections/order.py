@@ -304,5 +304,6 @@ SECTION = Section(
         "A prerequisite is a task after which another scores higher, wherever in the stream that one falls.",
     ),
     verdict=_verdict,
+    minor=("related_tasks_together",),
     subjects=("pair of tasks", "pairs of tasks"),
 )
