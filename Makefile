@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test lint format docs bench calibrate sample
 
 demo: $(VENV)/.runtime
-	$(BIN)/tracekit report sample_traces/simulated -o report.html
+	$(BIN)/tracekit report sample_traces/recorded -o report.html
 
 # One BLAS thread for each worker: more only fight over the cores.
 test: $(VENV)/.dev
