@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import polars as pl
 import pytest
 
 import tracekit
@@ -32,7 +33,8 @@ def test_the_gain_is_the_difference_of_the_logged_scores(result):
     passes = Counter()
     for row in rows():
         passes[row["arm"]] += row["truth"]
-    gain = result.estimates.filter(analysis="compare", metric="gain", arm="de-inflated")["value"].item()
+    gains = result.estimates.filter(analysis="compare", metric="gain", arm="de-inflated")
+    gain = gains.filter(pl.col("order").is_null())["value"].item()
     assert gain == pytest.approx((passes["de-inflated"] - passes["no-memory"]) / 540)
 
 
