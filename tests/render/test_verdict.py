@@ -86,6 +86,24 @@ def test_one_arm_gets_its_score_and_what_a_comparison_needs():
     assert said[1].startswith('  - No comparison for "memory". It needs a second arm')
 
 
+def test_arms_that_lack_different_things_get_the_commonest_need():
+    needs = {"a": "a truth", "b": "a second grade", "c": "a second grade"}
+    skipped = [
+        {"analysis": "audit", "metric": "age", "suite": "shop", "arm": arm, "needs": need}
+        for arm, need in needs.items()
+    ]
+    assert lines(written(skipped=skipped))[1] == (
+        "  - Audit skipped. It needs a second grade. Some arms need something else."
+    )
+
+
+def test_a_bank_alone_is_not_asked_for_fields_of_episodes(tmp_path):
+    bank = tmp_path / "memories.jsonl"
+    bank.write_text('{"memory_id": "m1", "text": "Check the filters before counting the rows."}\n')
+    said = lines(tracekit.report(tracekit.load(bank)))
+    assert said[1:] == ["  - These logs hold no episodes, so they cannot show a gain."]
+
+
 def test_text_does_not_load_matplotlib():
     program = (
         "import sys; from tracekit import render; from tests.render.studies import many_suites;"

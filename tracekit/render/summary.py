@@ -1,5 +1,6 @@
 """The verdict: a few lines, the most important first, however large the study."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,9 +43,11 @@ def summary(result: Result) -> list[Entry]:
     compared, suites = outline.comparisons(result), outline.suites(result)
     findings = outline.by_importance(result.findings, compared)
     several = len(suites) > 1
+    headlines = _headlines(compared) or _leads(result, suites)
+    said = {entry.text for entry in headlines}
     return [
-        *(_headlines(compared) or _leads(result, suites)),
-        *_flags(result, findings, several),
+        *headlines,
+        *(flag for flag in _flags(result, findings, several) if flag.text not in said),
         *_skips(result),
         *_next(findings, several),
     ]
@@ -166,17 +169,26 @@ def _skips(result: Result) -> list[Entry]:
     """Arms with no comparison, and analyses that could say nothing at all. Lesser gaps are in the report."""
     skipped, ran = matching(result.skipped, by=None), outline.analyses(result.estimates)
     idle = [name for name in outline.analyses(skipped) if name not in ran]
+    if idle and "arms" in result.tables and result.tables["arms"]["episodes"].sum() == 0:
+        return [Entry("aside", "These logs hold no episodes, so they cannot show a gain.")]
     gaps = [(f"{section_for(name).title} skipped.", matching(skipped, analysis=name)) for name in idle]
     if "compare" in ran and (arms := matching(skipped, analysis="compare", metric="gain")).height:
-        who = f'"{plain(arms["arm"][0], 80)}"' if arms.height == 1 else count(arms.height, "arm")
+        names = arms["arm"].unique()
+        who = f'"{plain(names[0], 80)}"' if len(names) == 1 else count(len(names), "arm")
         gaps.insert(0, (f"No comparison for {who}.", arms))
     entries = []
     for what, rows in gaps[:_MOST_SKIPS]:
-        # An analysis states its main need first.
-        entries.append(Entry("aside", plain(f"{what} {outline.needs(rows['needs'][0])}", _LONGEST)))
+        entries.append(Entry("aside", plain(f"{what} {_main_need(rows)}", _LONGEST)))
     if rest := [rows["analysis"][0] for _, rows in gaps[_MOST_SKIPS:]]:
         entries.append(Entry("aside", f"Also skipped: {', '.join(rest)}. The report says what is needed."))
     return entries
+
+
+def _main_need(skipped: pl.DataFrame) -> str:
+    """An analysis lists its main metric first. Where arms lack different things for it, the commonest."""
+    needs = Counter(skipped.filter(metric=skipped["metric"][0])["needs"])
+    others = " Some arms need something else." if len(needs) > 1 else ""
+    return outline.needs(needs.most_common(1)[0][0]) + others
 
 
 def _next(findings: pl.DataFrame, several: bool) -> list[Entry]:

@@ -60,7 +60,7 @@ def _lead(view: View) -> str:
         best = scores.sort("value", descending=True, maintain_order=True).row(0, named=True)
         among = f", the highest of {scores.height:,} arms" if scores.height > 1 else ""
         score = _with_interval(best, view.points, signed=False)
-        return f'"{best["arm"]}" scores {score}{among}. These logs give no gain over a baseline.'
+        return f'"{best["arm"]}" scores {score}{among}. No baseline was compared with it.'
     if gains.height == 1:
         gain = _with_interval(gains.row(0, named=True), view.points, signed=True)
         caveat = "" if view.found("unreplicated").is_empty() else " That interval covers tasks, not runs."
@@ -244,6 +244,7 @@ SECTION = Section(
                 "score": Metric("Score", "score"),
                 "gain": Metric("Gain", "difference"),
                 "per_pass": Metric("Per full score"),
+                "tasks": Metric("Tasks with both", "count"),
             },
         ),
         Listing(

@@ -53,7 +53,9 @@ def worst(view: View) -> str:
         return _fault(faults[0])
     if _shares(view).is_empty():
         return "No rule could check the memories"
-    return "No rule flags any memory" if _flagging(view).is_empty() else "Only hints flag any memory"
+    if _flagging(view).is_empty():
+        return "No rule flags any memory"
+    return "Some memories are flagged, but only by rules too unsure for a verdict"
 
 
 def _remedy(view: View) -> dict[str, Any] | None:

@@ -41,7 +41,7 @@ def _widest(view: View) -> str:
 def _lead(view: View) -> str:
     spreads = _largest_first(view, "run_sd")["value"]
     if spreads.is_empty():
-        return ""
+        return "" if view.estimates.is_empty() else f"These logs cannot tell. {_widest(view)}."
     span = _size(view, spreads[0])
     if len(spreads) > 1 and spreads[0] != spreads[-1]:
         span = f"{amount(spreads[-1], points=view.points, signed=False)} to {span}, by arm"
