@@ -119,12 +119,21 @@ def parted(rows: pl.DataFrame, *names: str) -> dict[Key, pl.DataFrame]:
     >>> {key: part.height for key, part in parted(pl.DataFrame({"a": ["x", "x", None]}), "a").items()}
     {('x',): 2, (None,): 1}
     """
-    starts = stretch_starts(rows, *names)
-    keys = pl.DataFrame([rows[name][starts] for name in names])
-    if not keys.is_unique().all():
+    found = stretches(rows, *names)
+    if not found[list(names)].is_unique().all():
         return rows.partition_by(names, as_dict=True)
-    spans = zip(keys.rows(), starts, [*starts[1:], None], strict=False)
-    return {key: rows[start:stop] for key, start, stop in spans}
+    return {tuple(key): rows.slice(start, size) for *key, start, size in found.rows()}
+
+
+def stretches(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """These columns, `start` and `len` for each stretch of rows that are alike in them.
+
+    >>> stretches(pl.DataFrame({"a": ["x", "x", None, "x"]}), "a").rows()
+    [('x', 0, 2), (None, 2, 1), ('x', 3, 1)]
+    """
+    starts = stretch_starts(rows, *names).alias("start")
+    sizes = (starts.shift(-1, fill_value=rows.height) - starts).alias("len")
+    return pl.DataFrame([*(rows[name][starts] for name in names), starts, sizes])
 
 
 def stretch_starts(rows: pl.DataFrame, *names: str) -> pl.Series:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.result import FINDING_KEY, Result
-from tracekit.core.tables import stretch_starts
+from tracekit.core.tables import stretches
 from tracekit.core.wording import count, names
 from tracekit.render.overview import comparison_tables
 from tracekit.render.section import CLEAR, OVERALL, Section
@@ -26,6 +26,7 @@ ALL_SUITES = "All suites"
 _MOST_SKIPS = 60
 # Outcomes are the answer itself, so every output keeps more of them than of other findings.
 _MOST_OUTCOMES = 50
+_KIND = ("analysis", "code", "level", "suite", "arm", "by")
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,14 @@ def _comparisons(result: Result) -> pl.DataFrame:
     return ranked.sort(turn, nulls_last=True, maintain_order=True)
 
 
-def by_importance(findings: pl.DataFrame, compared: pl.DataFrame) -> pl.DataFrame:
+def kinds(result: Result) -> pl.DataFrame:
+    """The `stretches` of findings that are alike in what orders them. There may be millions of findings."""
+    return kept(result, ("kinds",), lambda: _by_importance(stretches(result.findings, *_KIND), result))
+
+
+def _by_importance(findings: pl.DataFrame, result: Result) -> pl.DataFrame:
     """Overall findings before those of `--by`, then by level, then those about the headlines' arms first."""
-    places = compared.select("suite", "arm").unique(maintain_order=True).with_row_index("place")
+    places = comparisons(result).select("suite", "arm").unique(maintain_order=True).with_row_index("place")
     placed = findings.join(places, on=["suite", "arm"], how="left", nulls_equal=True, maintain_order="left")
     keys = (pl.col("by").is_not_null(), rank("level", LEVELS), pl.col("arm").is_not_null(), "place")
     return placed.sort(keys, nulls_last=True, maintain_order=True).drop("place")
@@ -121,7 +127,7 @@ def suites(result: Result) -> list[str]:
 
 def _suites(result: Result) -> list[str]:
     compared = comparisons(result)
-    findings = result.findings["analysis", "level", "suite"].unique().filter(pl.col("analysis") != READING)
+    findings = kinds(result).filter(pl.col("analysis") != READING)
     candidates = [
         compared.filter(pl.col("code").is_in(CLEAR))["suite"],
         compared["suite"].head(1),
@@ -142,12 +148,13 @@ def analyses(*frames: pl.DataFrame) -> list[str]:
 
 def present(result: Result) -> list[str]:
     """The analyses that gave an estimate or a finding."""
-    return kept(result, ("analyses",), lambda: analyses(result.estimates, result.findings))
+    return kept(result, ("analyses",), lambda: analyses(result.estimates, kinds(result)))
 
 
 def questions(result: Result) -> list[str]:
     """The analyses that were asked for, as against the checks that run with each."""
-    return [name for name in analyses(result.estimates, result.skipped) if name != CHECKS]
+    asked = kept(result, ("questions",), lambda: analyses(result.estimates, result.skipped))
+    return [name for name in asked if name != CHECKS]
 
 
 def views(result: Result, suite: str | None) -> list[View]:
@@ -183,7 +190,8 @@ def parts(result: Result, suite: str | None, limits: Limits) -> list[FilledSecti
             )
         if suite is None and view.analysis == "compare":
             tables += comparison_tables(result, compared, limits.comparisons)
-        found = grouped(by_importance(view.findings, compared), limits.messages)
+        own_kinds = matching(kinds(result), analysis=view.analysis, suite=suite)
+        found = _grouped(result.findings, own_kinds, limits.messages)
         # The checks run with every analysis, and should not bury the answer to a single question.
         if view.analysis != CHECKS or len(asked) != 1:
             made.append(FilledSection(section, view, plain(section.lead(view)), found, tables))
@@ -192,36 +200,40 @@ def parts(result: Result, suite: str | None, limits: Limits) -> list[FilledSecti
     return made
 
 
-def grouped(findings: pl.DataFrame, most: int) -> list[FindingGroup]:
-    """Findings by code: outcomes first, then by level, and those of `--by` after the overall ones."""
-    sliced = pl.col("by").is_not_null()
-    message = pl.when(sliced).then(pl.format("[{} = {}] {}", "by", pl.col("slice").fill_null("–"), "message"))
+def _grouped(findings: pl.DataFrame, alike: pl.DataFrame, most: int) -> list[FindingGroup]:
+    """These stretches by code: outcomes first, then by level, and those of `--by` after the overall ones."""
+    size, enough = pl.col("len"), max(most, _MOST_OUTCOMES)
     # Taking each arm in turn keeps one arm's thousands of findings from crowding out the others'.
-    turn = pl.int_range(pl.len()).over("code", "arm", "by")
+    turn = (size.cum_sum() - size).over("code", "arm", "by") + pl.col("step")
     groups = (
-        findings.with_columns(message=message.otherwise("message"), sliced=sliced, turn=turn)
+        alike.lazy()
+        .with_columns(sliced=pl.col("by").is_not_null(), step=pl.int_ranges(size.clip(0, enough)))
+        .with_columns(turn=turn, total=size.sum().over("sliced", "code", "level"))
+        .explode("step", "turn")
         .sort("turn", maintain_order=True)
-        .group_by("sliced", "code", "level")
-        .agg(pl.struct(*FINDING_KEY, "message").head(max(most, _MOST_OUTCOMES)).alias("rows"), pl.len())
+        .group_by("sliced", "code", "level", "total")
+        .agg((pl.col("start") + pl.col("step")).head(enough))
         .sort("sliced", rank("code", (*OUTCOMES, *OVERALL)), rank("level", LEVELS), "code")
     )
-    made = []
-    for _, code, level, rows, total in groups.iter_rows():
-        kept = [{**row, "message": plain(row["message"], 700)} for row in rows]
-        kept = kept[: None if code in (*OUTCOMES, *OVERALL) else most]
-        made.append(FindingGroup(code, level, [row["message"] for row in kept], total, kept))
+    made, quoted = [], findings[*FINDING_KEY, "message"]
+    for _, code, level, total, numbers in groups.collect().iter_rows():
+        shown = numbers[: None if code in (*OUTCOMES, *OVERALL) else most]
+        rows = [_with_slice(quoted.row(number, named=True)) for number in shown]
+        made.append(FindingGroup(code, level, [row["message"] for row in rows], total, rows))
     return made
+
+
+def _with_slice(finding: Mapping[str, Any]) -> dict[str, Any]:
+    piece = "–" if finding["slice"] is None else finding["slice"]
+    where = "" if finding["by"] is None else f"[{finding['by']} = {piece}] "
+    return {**finding, "message": plain(f"{where}{finding['message']}", 700)}
 
 
 def methods(result: Result) -> list[tuple[Section, dict[str, list[str]]]]:
     """Each analysis that ran, once, with how it estimated each metric, the commonest way first."""
     # Methods are long texts, and the same in long stretches, so each stretch is counted at once.
     key = ["analysis", "metric", "method"]
-    starts = stretch_starts(result.estimates, *key)
-    used = result.estimates[key][starts].with_columns(
-        len=starts.shift(-1, fill_value=result.estimates.height) - starts
-    )
-    used = used.drop_nulls("method").group_by(key).agg(pl.col("len").sum())
+    used = stretches(result.estimates, *key).drop_nulls("method").group_by(key).agg(pl.col("len").sum())
     used = used.sort("metric", -pl.col("len").cast(int), "method")
     made = []
     for analysis in present(result):
@@ -234,12 +246,9 @@ def reading_notes(result: Result, most: int) -> list[FindingGroup]:
     """Warnings from reading the logs."""
     notes = matching(result.findings, analysis=READING)
     # A note may stand under two codes, one of them for older programs.
-    return grouped(
-        notes.sort(pl.col("code").str.len_chars(), maintain_order=True).unique(
-            "message", keep="first", maintain_order=True
-        ),
-        most,
-    )
+    notes = notes.sort(pl.col("code").str.len_chars(), maintain_order=True)
+    notes = notes.unique("message", keep="first", maintain_order=True)
+    return _grouped(notes, stretches(notes, *_KIND), most)
 
 
 def skips(result: Result) -> list[Skip]:

@@ -59,7 +59,7 @@ def summary(result: Result) -> list[VerdictLine]:
 
 def _summary(result: Result) -> list[VerdictLine]:
     compared, suites = outline.comparisons(result), outline.suites(result)
-    offered = list(_offered(result, outline.by_importance(result.findings, compared), suites))
+    offered = list(_offered(result, suites))
 
     def cast(*roles: Role) -> list[VerdictLine]:
         return [line for line in offered if line.role in roles]
@@ -72,7 +72,7 @@ def _summary(result: Result) -> list[VerdictLine]:
     gaps = _gaps(result, answered=bool(cast("answer")) or not compared.is_empty())
     if not steps and gaps:
         steps, gaps = [replace(gaps[0], role="next")], []
-    lines = _with_doubts(_beside(answers, reasons), result.findings)
+    lines = _with_doubts(_beside(answers, reasons), outline.kinds(result))
     return [*cast("opening")[:1], *lines, *others, *gaps[:1], *steps[:1]]
 
 
@@ -165,7 +165,7 @@ def _role(analysis: str, code: str, level: str) -> Role | None:
     return None if level == "info" else "caveat" if analysis == READING else section.role
 
 
-def _offered(result: Result, findings: pl.DataFrame, suites: Sequence[str]) -> Iterator[VerdictLine]:
+def _offered(result: Result, suites: Sequence[str]) -> Iterator[VerdictLine]:
     """A line for each kind of finding, from the suite where it matters most, and the sections' own lines."""
     several, asked = len(suites) > 1, []
 
@@ -183,19 +183,20 @@ def _offered(result: Result, findings: pl.DataFrame, suites: Sequence[str]) -> I
         pl.col("by").is_null() | (pl.col("level") != "problem")
     )
     quoted = set()
-    for rows in findings.filter(~answered).partition_by("analysis", "code"):
-        first = rows.row(0, named=True)
+    for rows in outline.kinds(result).filter(~answered).partition_by("analysis", "code"):
+        first = result.findings.row(rows["start"][0], named=True)
         analysis, code, suite, level = (first[key] for key in ("analysis", "code", "suite", "level"))
         if (role := _role(analysis, code, level)) is None:
             continue
         quoted.add((analysis, code))
         rows = rows.filter(pl.col("level") != "info") if level != "info" else rows
-        line = own_lines(analysis, suite).get(code) or Line(code, level, _worded(rows, role))
+        line = own_lines(analysis, suite).get(code) or Line(code, level, _worded(result.findings, rows, role))
         if line.text:
             role = line.role or role
             text = _about(suite, line.text, several) + (_other_suites(rows) if role != "next" else "")
             about = matching(rows, suite=suite, arm=line.arm) if line.arm else rows
-            yield _quoting(about.row(0, named=True) if about.height else first, role, text, line.level)
+            finding = result.findings.row(about["start"][0], named=True) if about.height else first
+            yield _quoting(finding, role, text, line.level)
     for analysis, suite in asked:
         for code, line in own_lines(analysis, suite).items():
             if line.text and (analysis, code) not in quoted:
@@ -212,17 +213,18 @@ def _other_suites(rows: pl.DataFrame) -> str:
     return plain(f" Also in {all_of(others) if others.len() <= 2 else count(others.len(), 'other suite')}.")
 
 
-def _worded(rows: pl.DataFrame, role: Role) -> str:
-    """The first of one code's findings, and which others of its suite have it too."""
-    first = rows.row(0, named=True)
-    rows, message = matching(rows, suite=first["suite"]), plain(first["message"], _LONGEST - 150)
+def _worded(findings: pl.DataFrame, kinds: pl.DataFrame, role: Role) -> str:
+    """The first finding in one code's stretches, and which others of its suite have it too."""
+    first = findings.row(kinds["start"][0], named=True)
+    kinds, message = matching(kinds, suite=first["suite"]), plain(first["message"], _LONGEST - 150)
     if role in ("next", "opening"):
         return message.removeprefix("Next: ")
     message = _first_sentence(message) if role == "reason" else message
     if first["by"] is not None:
         message = f"[{first['by']} = {first['slice']}] {message}"
     else:
-        rows = matching(rows, by=None)
+        kinds = matching(kinds, by=None)
+    rows = pl.concat(findings.slice(start, size) for start, size in kinds["start", "len"].rows())
     if rows.height == 1:
         return message
     if first["subject"] is not None and first["by"] is None and role == "reason":

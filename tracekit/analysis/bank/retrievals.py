@@ -1,6 +1,6 @@
 """Reads retrievals from the streaming engine. Each batch is reduced to stretches before the next is taken."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +8,13 @@ import polars as pl
 
 from tracekit.analysis.bank.stretches import narrow
 from tracekit.analysis.common.cache import cached
-from tracekit.analysis.common.keys import Flags, beside, compact, opens, rows_of, whole_numbers
+from tracekit.analysis.common.keys import Flags, beside, compact, finder, opens, rows_of, whole_numbers
 from tracekit.analysis.common.selection import Selection
 from tracekit.analysis.common.suite import Suite, suites
 from tracekit.core.tables import EPISODE_KEY, stretch_starts
 from tracekit.stats.inference.estimate import Ints
 
-_AT_ONCE = 250_000
+_AT_ONCE, _EPISODES_AT_ONCE = 250_000, 50_000
 
 
 def retrieved(suite: Suite) -> pl.DataFrame:
@@ -56,18 +56,29 @@ def _read(selection: Selection) -> dict[str, pl.DataFrame]:
 
     parts = [reduced(batch) for batch in logged.collect_batches(chunk_size=_AT_ONCE)]
     parts = parts or [reduced(pl.DataFrame(schema=logged.collect_schema()))]
-    rows = parts[0]
-    if len(parts) > 1:
-        rows = pl.DataFrame([compact(column) for column in pl.concat(parts, how="vertical_relaxed")])
-        parts.clear()
-        # Once more, so that nothing depends on where the batches ended.
-        rows = _merged(rows, first)
+    # Once more by whole runs, so that nothing depends on where the batches ended.
+    rows = _in_one([_merged(own, first) for own in _by_runs(parts, first)]) if len(parts) > 1 else parts[0]
     edges = np.searchsorted(rows["episode"].to_numpy(), starts.astype(np.int32)).tolist()
     own = (rows[low:high] for low, high in pairwise(edges))
     return {
         one.name: beside(part, pl.Series("episode", part["episode"].to_numpy() - int(start)))
         for one, part, start in zip(every, own, starts, strict=False)
     }
+
+
+def _by_runs(parts: list[pl.DataFrame], first: Flags) -> Iterator[pl.DataFrame]:
+    """The rows of these sorted parts, a few whole runs at a time. The list is emptied at the end."""
+    starts = np.flatnonzero(first)
+    edges = np.append(starts[opens(starts // _EPISODES_AT_ONCE)], first.size).astype(np.int32)
+    cuts = np.array([np.searchsorted(part["episode"].to_numpy(), edges) for part in parts])
+    for low, high in pairwise(cuts.T.tolist()):
+        own = [part[start:stop] for part, start, stop in zip(parts, low, high, strict=True) if start < stop]
+        yield _in_one(own or [parts[0].clear()])
+    parts.clear()
+
+
+def _in_one(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return pl.DataFrame([compact(column) for column in pl.concat(parts, how="vertical_relaxed")])
 
 
 def _numbering(selection: Selection, every: Sequence[Suite]) -> Callable[[pl.DataFrame], Ints]:
@@ -84,17 +95,14 @@ def _numbering(selection: Selection, every: Sequence[Suite]) -> Callable[[pl.Dat
         known = ((run | task) >= 0) & (attempts[place] == attempt)
         return np.where(known, (run * attempts.size + place) * names.len() + task, -1)
 
-    keys = np.append(key(run, codes[rows].astype(np.int64), tried), np.iinfo(np.int64).max)
-    order = np.argsort(keys)
-    keys, kinds = keys[order], {"run_key": pl.Enum(runs), "task": pl.Enum(names)}
+    place_of = finder(key(run, codes[rows].astype(np.int64), tried))
+    kinds = {"run_key": pl.Enum(runs), "task": pl.Enum(names)}
 
     def places(heads: pl.DataFrame) -> Ints:
         run, task = (
             whole_numbers(heads[name].cast(kinds[name], strict=False).to_physical()) for name in kinds
         )
-        wanted = key(run, task, whole_numbers(heads["attempt"]))
-        found = np.searchsorted(keys, wanted)
-        return np.where(keys[found] == wanted, order[found], -1)
+        return place_of(key(run, task, whole_numbers(heads["attempt"])))
 
     return places
 

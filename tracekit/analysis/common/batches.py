@@ -2,9 +2,11 @@
 
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import call
 from typing import TypeVar
 
 import polars as pl
@@ -22,6 +24,8 @@ ALONE_SECONDS = 0.5
 _FIXED_COST = 20_000
 # Suites of more episodes than this take turns: side by side, they would run short of memory.
 _MOST_SENT = 1_000_000
+# From so many episodes, the time goes in numpy and polars, where threads do not wait for each other.
+_LEAST_FOR_THREADS = 200_000
 
 
 def sizes(selection: Selection) -> dict[str, int]:
@@ -43,6 +47,27 @@ def analysed(
         return _in_turn(analyse, (narrowed(selection, [name], hold=False) for name in sizes))
     parts = (narrowed(selection, names) for names in cut(sizes, workers.cores()))
     return workers.on_all_cores(analyse, parts, alone=ALONE_SECONDS)
+
+
+def in_threads(sizes: Mapping[str, int], scheduler: str | None) -> bool:
+    """Whether a suite's analyses run side by side, since it is large and no other suite has the cores."""
+    most = max(sizes.values(), default=0)
+    alone = scheduler is None and (len(sizes) == 1 or most > _MOST_SENT)
+    return alone and most >= _LEAST_FOR_THREADS and workers.cores() > 1
+
+
+def side_by_side(jobs: Sequence[Callable[[], R]]) -> list[R]:
+    """The last job here, and the others in a thread. More threads would need more memory.
+
+    A report's last analysis takes as long as all others, and is the one that calls a user's rules.
+    """
+    thread = ThreadPoolExecutor(1)
+    try:
+        others = thread.map(call, jobs[:-1])
+        last = jobs[-1]()
+        return [*others, last]
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def _in_turn(analyse: Callable[[Selection], R], parts: Iterable[Selection]) -> Generator[R, None, None]:

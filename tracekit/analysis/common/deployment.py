@@ -41,7 +41,8 @@ def _live_suites(selection: Selection) -> set[str]:
 @cached
 def times(suite: Suite) -> Floats:
     """When each episode started, in days since 1970, UTC. NaN where that is not logged."""
-    return suite.numbers("started_at") / (DAY * 1e6)
+    logged = suite.numbers("started_at")
+    return logged if np.isnan(logged).all() else logged / (DAY * 1e6)
 
 
 def date_of(time: float) -> date:

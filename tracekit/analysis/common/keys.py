@@ -1,5 +1,7 @@
 """Joins on whole numbers. Names are numbered once, since hashing millions of texts is most of a join."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -66,16 +68,24 @@ def places(keys: Ints, wanted: Ints) -> Ints:
     >>> places(np.array([9, 4]), np.array([4, 5, -1, 9])).tolist()
     [1, -1, -1, 0]
     """
-    if not keys.size:
-        return np.full(wanted.size, -1)
-    size = max(int(keys.max()), int(wanted.max(initial=0))) + 1
-    if size <= 4 * (keys.size + wanted.size):
+    return finder(keys, wanted.size)(wanted)
+
+
+def finder(keys: Ints, asked: int = 0) -> Callable[[Ints], Ints]:
+    """`places` among these keys, for many calls. The more are `asked` for, the sooner a table pays."""
+    size = int(keys.max()) + 1 if keys.size else 0
+    if size <= 4 * (keys.size + asked):
         table = np.full(size + 1, -1)
         table[keys] = np.arange(keys.size)
-        return table[wanted]
+        return lambda wanted: table[np.minimum(wanted, size) if wanted.max(initial=0) > size else wanted]
     order = np.argsort(keys, kind="stable")
-    found = order[np.minimum(np.searchsorted(keys[order], wanted), keys.size - 1)]
-    return np.where(keys[found] == wanted, found, -1)
+    rising = keys[order]
+
+    def search(wanted: Ints) -> Ints:
+        found = np.minimum(np.searchsorted(rising, wanted), keys.size - 1)
+        return np.where(rising[found] == wanted, order[found], -1)
+
+    return search
 
 
 def opens(*columns: Ints) -> Flags:

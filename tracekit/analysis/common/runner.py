@@ -81,11 +81,10 @@ def run(
         if analysis.check:
             analysis.check(selection, **analysis.own(given))
     sizes, done = batches.sizes(selection), list[Analysed]()
+    analyse = partial(_analyse_batch, analyses, given, batches.in_threads(sizes, options.scheduler))
     with (
         progress.task("Analysing", total=len(analyses) * len(sizes)) as work,
-        closing(
-            batches.analysed(partial(_analyse_batch, analyses, given), selection, sizes, options.scheduler)
-        ) as found,
+        closing(batches.analysed(analyse, selection, sizes, options.scheduler)) as found,
     ):
         for batch in found:
             done.append(batch)
@@ -99,7 +98,9 @@ def run(
         return merge([_preamble(selection, arms), *results])
 
 
-def _analyse_batch(analyses: Sequence[Analysis], given: Mapping[str, Any], selection: Selection) -> Analysed:
+def _analyse_batch(
+    analyses: Sequence[Analysis], given: Mapping[str, Any], in_threads: bool, selection: Selection
+) -> Analysed:
     ledgers, arms = [Ledger(analysis.name) for analysis in analyses], []
     summaries = [dict[str, object]() for _ in analyses]
     # BLAS's threads only fight the workers for the cores, and their number moves a sum's last digit.
@@ -108,8 +109,12 @@ def _analyse_batch(analyses: Sequence[Analysis], given: Mapping[str, Any], selec
         for suite in suites(selection):
             arms.append(_arms(suite))
             slices = list(suite.slices())
-            for analysis, ledger, kept in zip(analyses, ledgers, summaries, strict=True):
-                summary = _analyse_suite(analysis, suite, slices, ledger, given)
+            jobs = [
+                partial(_analyse_suite, analysis, suite, slices, ledger, given)
+                for analysis, ledger in zip(analyses, ledgers, strict=True)
+            ]
+            found = batches.side_by_side(jobs) if in_threads else [job() for job in jobs]
+            for analysis, summary, kept in zip(analyses, found, summaries, strict=True):
                 kept |= {suite.name: summary} if analysis.across and summary is not None else {}
             for part in (suite, *slices):
                 part.release()

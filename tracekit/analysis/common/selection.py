@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tracekit.analysis.common.cache import Cache, cached
-from tracekit.analysis.common.keys import compact
+from tracekit.analysis.common.keys import compact, opens
 from tracekit.analysis.common.options import Options
 from tracekit.core import wording
 from tracekit.core.errors import UsageError
@@ -117,10 +117,14 @@ class Selection:
             self.study.scan("episodes")
             .select(pl.col("run_key").cast(keys).to_physical().alias("run"), "attempt", "position")
             .collect()
-            .with_columns(task=self.task_codes[1])
         )
-        rows = index.select(pl.arg_sort_by(index.columns, nulls_last=True)).to_series().to_numpy()
-        return index["run"].to_numpy()[rows].astype(np.int64), rows.astype(np.int64)
+        # As a rule each run's rows are in order already, and sorting by run alone is several times quicker.
+        rows = np.argsort(index["run"].to_numpy(), kind="stable")
+        run, attempt, position = (column.to_numpy()[rows] for column in index)
+        if not (opens(run)[1:] | ((np.diff(attempt) >= 0) & (np.diff(position) > 0))).all():
+            index = index.with_columns(task=self.task_codes[1])
+            rows = index.select(pl.arg_sort_by(index.columns, nulls_last=True)).to_series().to_numpy()
+        return run.astype(np.int64), rows.astype(np.int64, copy=False)
 
     def _check_names(self) -> None:
         options = self.options

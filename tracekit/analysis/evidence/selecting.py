@@ -115,10 +115,15 @@ def _truth(suite: Suite) -> Floats:
 
 
 def _inside(suite: Suite, tests: list[pl.Expr], *columns: str) -> pl.DataFrame:
+    """A test of the arm or the run is made once for each run."""
+    of_runs = [test for test in tests if test.meta.root_names() in (["arm"], ["run_key"])]
+    tests = [test for test in tests if not any(test is one for one in of_runs)]
+    runs = suite.runs.with_columns(own=pl.all_horizontal(pl.lit(value=True), *of_runs))["own"].to_numpy()
     names = dict.fromkeys([*columns, *(name for test in tests for name in test.meta.root_names())])
     numbers = pl.int_range(suite.rows.size, eager=True).alias("episode")
     rows = pl.LazyFrame([numbers, *(_logged(suite, name) for name in names)])
-    return rows.filter(tests).select("episode", *dict.fromkeys(columns)).collect(engine="in-memory")
+    own = rows.filter(pl.Series(runs[suite.run_index]), *tests)
+    return own.select("episode", *dict.fromkeys(columns)).collect(engine="in-memory")
 
 
 def _episodes(

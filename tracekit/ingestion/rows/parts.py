@@ -53,7 +53,7 @@ def compactly(tables: Collection[str], table: str, sources: tuple[str, ...], row
     """The sink of `load`. Large parts of these `tables` are kept as Parquet, in a twentieth of the room."""
     if table not in tables or rows.height <= _MOST_PLAIN_ROWS:
         return in_memory(table, sources, rows)
-    rows.write_parquet(buffer := BytesIO(), compression="zstd", compression_level=1, row_group_size=1 << 17)
+    rows.write_parquet(buffer := BytesIO(), compression="zstd", compression_level=1, row_group_size=1 << 19)
     return Part(table, sources, rows.height, buffer.getvalue())
 
 

@@ -14,7 +14,7 @@ from tracekit.core.wording import names
 from tracekit.render import outline
 from tracekit.render.section import Chart
 from tracekit.render.sections import section_for
-from tracekit.render.view import View
+from tracekit.render.view import View, kept
 
 # A table over all suites names the suite of each row as its `source`.
 _NAMES = ("suite", "arm", "baseline", "order", "source")
@@ -33,8 +33,9 @@ class FigureKey(NamedTuple):
 
 def of_view(view: View) -> list[FigureKey]:
     """The figures of one section, the main one first."""
-    charts = section_for(view.analysis).charts
-    return [FigureKey(view.analysis, view.suite, chart.name) for chart in charts if chart.when(view)]
+    charts, where = section_for(view.analysis).charts, (view.analysis, view.suite)
+    drawable = (FigureKey(*where, chart.name) for chart in charts if chart.when(view))
+    return list(kept(view.result, ("figures", *where), lambda: tuple(drawable)))
 
 
 def of_suite(result: Result, suite: str | None, most: int | None = None) -> list[FigureKey]:

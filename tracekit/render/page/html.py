@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup, escape
 
 import tracekit
@@ -48,6 +49,7 @@ class _Block:
     # The names of its other figures.
     undrawn: list[str]
     extra: HtmlBlock | None
+    data: Markup
 
     @property
     def pictures(self) -> list[_Picture]:
@@ -96,7 +98,7 @@ def page(result: Result) -> str:
     return template.render(
         **content | {"link": link, "links": links},
         address=evidence.address,
-        evidence=held,
+        evidence=_as_json(held),
         questions={block.part.view.analysis: block.part.section for block in blocks},
         methods=outline.methods(result),
         css=Markup("\n".join(styles)),
@@ -129,7 +131,7 @@ def _content(result: Result, limits: Limits, *, whole: bool) -> dict[str, Any]:
     blocks = []
     for number, suite in enumerate([None, *shown]):
         for part in outline.parts(result, suite, limits):
-            keys = choice.of_view(part.view)
+            keys, extra = choice.of_view(part.view), part.section.extra(part.view) if whole else None
             blocks.append(
                 _Block(
                     part.view.analysis + ("-all" if suite is None else f"-{number}" * (number > 1)),
@@ -137,7 +139,8 @@ def _content(result: Result, limits: Limits, *, whole: bool) -> dict[str, Any]:
                     [key for key in keys if key in figures],
                     drawn,
                     [key.name for key in keys if key not in figures and whole],
-                    part.section.extra(part.view) if whole else None,
+                    extra,
+                    _as_json(extra.data) if extra else Markup(),
                 )
             )
     return {
@@ -160,6 +163,11 @@ def _pictures(result: Result, keys: Sequence[FigureKey]) -> Callable[[], dict[Fi
     return cache(
         lambda: {key: _Picture(title, Markup(svg), key.chart().caption) for key, (title, svg) in drawn}
     )
+
+
+def _as_json(data: object) -> Markup:
+    """Not left to the template, which waits for the figures before it comes to the data."""
+    return htmlsafe_json_dumps(masked_data(data), sort_keys=True, separators=(",", ":"))
 
 
 def _facts(result: Result) -> list[str]:
@@ -203,6 +211,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(prose=_prose, plain=plain, masked=masked_data, claim_bold=_claim_bold)
-    environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":")}
+    environment.filters.update(prose=_prose, plain=plain, claim_bold=_claim_bold)
     return environment

@@ -61,19 +61,16 @@ def _outcomes(context: Context) -> _Outcomes:
 
 
 def _rates(suite: Suite, outcomes: _Outcomes, key: Ints, met: Stretches) -> pl.DataFrame:
-    """For each `key`, the mean of its task means, and Kish's effective number of independent units."""
+    """For each `key`, the mean of its task means. Its interval is for Kish's effective number of units."""
     least = key[0] if key.size else 0
     pooled = suite.clusters is not None or suite.numbers("attempt").any()
     totals = (_by_task if pooled else _by_episode)(suite, outcomes, key - least, met)
     keys = np.flatnonzero(totals[0])
     tasks, total, passes, squares = (one[keys] for one in totals)
-    columns = {
-        "key": keys + least,
-        "n": tasks.astype(np.int64),
-        "value": (passes / total).round(12),
-        "size": (total**2 / squares).round(9),
-    }
-    return pl.DataFrame(columns)
+    value = (passes / total).round(12)
+    low, high = wilson(value, (total**2 / squares).round(9))
+    key = (keys + least).astype(np.uint32)
+    return pl.DataFrame({"key": key, "n": tasks.astype(np.int64), "value": value, "low": low, "high": high})
 
 
 def _by_episode(suite: Suite, outcomes: _Outcomes, key: Ints, met: Stretches) -> list[Floats]:
@@ -108,19 +105,20 @@ def _cells(key: Ints, group: Ints) -> tuple[Ints, Ints]:
 
 
 def _worth(context: Context) -> pl.DataFrame:
-    suite, bank, outcomes = context.suite.whole, context.bank, _outcomes(context)
+    rates, runs = _of_memories_and_runs(context)
+    rates = rows_of(rates, np.argsort(-rates["n"].to_numpy(), kind="stable"))
     # The whole suite's memories are numbered by their row.
-    memories = context.whole.bank.memories
-    numbers = memories["memory"].to_numpy()
-    rates = pl.concat(_rates(suite, outcomes, *bank.met(rows, numbers)) for rows in bank.pieces())
-    rates = rates.sort("n", descending=True, maintain_order=True)
-    low, high = wilson(rates["value"].to_numpy(), rates.drop_in_place("size").to_numpy())
-    sizes = np.bincount(suite.run_index)
-    present = np.flatnonzero(sizes)
-    runs = _rates(suite, outcomes, present, Stretches(np.cumsum(sizes) - sizes, sizes)[present])
-    names = rows_of(memories["run_index", "owner", "memory_id"], rates["key"])
+    names = rows_of(context.whole.bank.memories["run_index", "owner", "memory_id"], rates["key"])
     of_run = taken(runs["value"], places(runs["key"].to_numpy(), names["run_index"].to_numpy()))
-    rows = beside(
-        rates, *names, pl.Series("low", low), pl.Series("high", high), of_run.alias("run_pass_rate")
+    rows = context.named(beside(rates, *names, of_run.alias("run_pass_rate")))
+    return rows[*MEMORY_KEY, "key", "value", "low", "high", "n", "run_pass_rate"]
+
+
+def _of_memories_and_runs(context: Context) -> tuple[pl.DataFrame, pl.DataFrame]:
+    suite, bank, outcomes = context.suite.whole, context.bank, _outcomes(context)
+    numbers, sizes = context.whole.bank.memories["memory"].to_numpy(), np.bincount(suite.run_index)
+    present = np.flatnonzero(sizes)
+    return (
+        pl.concat(_rates(suite, outcomes, *bank.met(rows, numbers)) for rows in bank.pieces()),
+        _rates(suite, outcomes, present, Stretches(np.cumsum(sizes) - sizes, sizes)[present]),
     )
-    return context.named(rows)[*MEMORY_KEY, "key", "value", "low", "high", "n", "run_pass_rate"]
