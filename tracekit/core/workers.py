@@ -4,7 +4,6 @@ multiprocessing would run the user's script again in each, or fork a process tha
 loky is slower to start and to hand back large results, and its workers outlive a parent that is killed.
 """
 
-import ctypes
 import gc
 import os
 import pickle
@@ -32,7 +31,6 @@ _DIED = (
 )
 # Each read of a pipe waits its turn behind the parent's own work, so there should be few.
 _PIPE = 2**20
-_M_ARENA_MAX = -8
 # A message's first byte: here is a function, or an item to give it.
 _FUNCTION, _ITEM = b"f", b"i"
 # The worker of `standing_by`, while no work has it.
@@ -58,10 +56,6 @@ def tune_interpreter() -> None:
     gc.set_threshold(2_000_000)
     # A worker stands idle whenever the thread that talks to it waits for its turn.
     sys.setswitchinterval(0.0005)
-    # glibc gives each thread a heap, and none uses what another has freed: 400 MiB on 10M episodes.
-    if sys.platform == "linux":
-        with suppress(AttributeError):
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 class _Worker:

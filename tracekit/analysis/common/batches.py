@@ -1,8 +1,10 @@
 """Suites are analysed in batches, on all cores or on a cluster. No result depends on how they are cut."""
 
+import ctypes
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -72,7 +74,13 @@ def side_by_side(jobs: Sequence[Callable[[], R]]) -> list[R]:
 
 def _in_turn(analyse: Callable[[Selection], R], parts: Iterable[Selection]) -> Generator[R, None, None]:
     """Each result waits pickled, in a twentieth of the room, while the others need the memory."""
-    yield from map(pickle.loads, [pickle.dumps(analyse(part)) for part in parts])
+    waiting = []
+    for part in parts:
+        waiting.append(pickle.dumps(analyse(part)))
+        # glibc keeps what numpy has freed, where polars cannot use it: 500 MiB on 10M episodes.
+        with suppress(AttributeError, OSError, TypeError):
+            ctypes.CDLL(None).malloc_trim(0)
+    yield from map(pickle.loads, waiting)
 
 
 def cut(sizes: Mapping[str, int], cores: int) -> Iterator[list[str]]:

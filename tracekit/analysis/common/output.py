@@ -162,7 +162,7 @@ class Output:
         self.once_corrected(write)
 
     def once_corrected(self, conclude: Callable[[], None]) -> None:
-        """Call this when every `p_adjusted` is known. It may write findings."""
+        """Call this when every `p_adjusted` is known, and all analyses of the suite have run."""
         self._ledger.waiting.append(conclude)
 
     def skip(self, metrics: str | Sequence[str], needs: str, *, arm: str | None = None) -> None:

@@ -114,7 +114,8 @@ def _analyse_batch(
                 for analysis, ledger in zip(analyses, ledgers, strict=True)
             ]
             found = batches.side_by_side(jobs) if in_threads else [job() for job in jobs]
-            for analysis, summary, kept in zip(analyses, found, summaries, strict=True):
+            for analysis, ledger, summary, kept in zip(analyses, ledgers, found, summaries, strict=True):
+                ledger.close()
                 kept |= {suite.name: summary} if analysis.across and summary is not None else {}
             for part in (suite, *slices):
                 part.release()
@@ -130,7 +131,6 @@ def _analyse_suite(
     summary = analysis.analyse(suite, Output(ledger, suite.name), **own)
     for part in slices:
         analysis.analyse(part, Output(ledger, part.name, part.by, part.slice), **own)
-    ledger.close()
     progress.advance()
     return summary
 

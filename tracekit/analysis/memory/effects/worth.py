@@ -29,18 +29,19 @@ def write(context: Context, out: Output) -> None:
     if context.suite.pass_mark() is None:
         out.skip(METRICS, NEEDS_MARK)
         return
-    rows = _worth(context)
-    out.table("memory_worth", without(rows, "key"))
+    (rates, runs), memories = _worth(context), context.whole.bank.memories
+    # Names take most of its room, so they wait until no other analysis is at work.
+    out.once_corrected(lambda: out.table("memory_worth", _listing(context, rates, runs)))
     for arm in context.arms:
-        mine = (rows["arm"] == arm).arg_true()
+        mine = taken(memories["arm"] == arm, rates["key"]).arg_true()
         if mine.is_empty():
             out.skip(METRICS, _NEEDS_USE, arm=arm)
         elif mine.len() > _MOST_ESTIMATES:
             rest = f"only the {_MOST_ESTIMATES:,} most retrieved of {mine.len():,} memories are estimates"
             out.skip(METRICS, f'a look at `result.tables["memory_worth"]`: {rest}', arm=arm)
-        first = rows_of(rows, mine.head(_MOST_ESTIMATES))
-        subject = taken(context.whole.bank.memories["name"], first["key"]).alias("subject")
-        estimates = without(beside(first, subject), "key", "run_pass_rate", "owner", "memory_id")
+        first = rows_of(rates, mine.head(_MOST_ESTIMATES))
+        run, name = rows_of(memories["run_index", "name"], first["key"])
+        estimates = without(context.named(beside(first, run, name.alias("subject"))), "key", "run_index")
         out.estimates(estimates.with_columns(metric=pl.lit("worth"), method=pl.lit(_METHOD)))
 
 
@@ -104,21 +105,21 @@ def _cells(key: Ints, group: Ints) -> tuple[Ints, Ints]:
     return np.unique(key * (group.max(initial=0) + 1) + group, return_index=True, return_inverse=True)[1:]
 
 
-def _worth(context: Context) -> pl.DataFrame:
-    rates, runs = _of_memories_and_runs(context)
-    rates = rows_of(rates, np.argsort(-rates["n"].to_numpy(), kind="stable"))
+def _worth(context: Context) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rates of the memories, the most retrieved first, and those of the runs."""
+    suite, bank, outcomes = context.suite.whole, context.bank, _outcomes(context)
     # The whole suite's memories are numbered by their row.
+    numbers, sizes = context.whole.bank.memories["memory"].to_numpy(), np.bincount(suite.run_index)
+    rates = pl.concat(_rates(suite, outcomes, *bank.met(rows, numbers)) for rows in bank.pieces())
+    present = np.flatnonzero(sizes)
+    return (
+        rows_of(rates, np.argsort(-rates["n"].to_numpy(), kind="stable")),
+        _rates(suite, outcomes, present, Stretches(np.cumsum(sizes) - sizes, sizes)[present]),
+    )
+
+
+def _listing(context: Context, rates: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
     names = rows_of(context.whole.bank.memories["run_index", "owner", "memory_id"], rates["key"])
     of_run = taken(runs["value"], places(runs["key"].to_numpy(), names["run_index"].to_numpy()))
     rows = context.named(beside(rates, *names, of_run.alias("run_pass_rate")))
-    return rows[*MEMORY_KEY, "key", "value", "low", "high", "n", "run_pass_rate"]
-
-
-def _of_memories_and_runs(context: Context) -> tuple[pl.DataFrame, pl.DataFrame]:
-    suite, bank, outcomes = context.suite.whole, context.bank, _outcomes(context)
-    numbers, sizes = context.whole.bank.memories["memory"].to_numpy(), np.bincount(suite.run_index)
-    present = np.flatnonzero(sizes)
-    return (
-        pl.concat(_rates(suite, outcomes, *bank.met(rows, numbers)) for rows in bank.pieces()),
-        _rates(suite, outcomes, present, Stretches(np.cumsum(sizes) - sizes, sizes)[present]),
-    )
+    return rows[*MEMORY_KEY, "value", "low", "high", "n", "run_pass_rate"]
