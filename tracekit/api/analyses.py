@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tracekit.analysis import registry
@@ -18,6 +19,7 @@ from tracekit.core.options.monitor import MonitorOptions
 from tracekit.core.options.option import table
 
 if TYPE_CHECKING:
+    from tracekit.analysis.common.runner import Shown
     from tracekit.analysis.gate import Gate
     from tracekit.core.result import Result
     from tracekit.store.study import Study
@@ -227,9 +229,14 @@ def options_of(name: str) -> type:
     return ReportOptions if name == "report" else registry.ANALYSES[name].options
 
 
-def prepare(name: str, given: Mapping[str, Any]) -> tuple[Callable[[Study], Result], Gate]:
-    """The analysis and its gate apart, so that a mistyped call is refused before any log is read."""
-    from tracekit.analysis.common.runner import run
+def prepare(
+    name: str, given: Mapping[str, Any], shown: Shown | None = None
+) -> tuple[Callable[[Study], Result], Gate]:
+    """The analysis and its gate apart, so that a mistyped call is refused before any log is read.
+
+    Without `shown`, any suite's figures can be drawn from the Result.
+    """
+    from tracekit.analysis.common.runner import run, run_to_show
     from tracekit.analysis.evidence import StudyEvidence
     from tracekit.analysis.gate import Gate
     from tracekit.api.option_files import opened
@@ -252,7 +259,8 @@ def prepare(name: str, given: Mapping[str, Any]) -> tuple[Callable[[Study], Resu
     with_texts = name in ("report", "design") or not chosen[0].codes.keys().isdisjoint(gate.fail_on)
 
     def analyse(study: Study) -> Result:
-        result = run(chosen, study, opened(options), with_texts=with_texts)
+        over = partial(run_to_show, shown=shown) if shown else run
+        result = over(chosen, study, opened(options), with_texts=with_texts)
         answers = ("design",) * (name == "design")
         return replace(result, logs=StudyEvidence(study, options, result.tables), _answers=answers)
 

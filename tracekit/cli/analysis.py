@@ -47,14 +47,16 @@ def analysis_command(name: str) -> click.Command:
         paper: str | None = None,
         **options: Any,
     ) -> None:
-        if paper is not None or any(
-            path.lower().endswith(".html" if brief else (".html", ".md")) for path in output
-        ):
+        drawn = [path for path in output if path.lower().endswith(".html" if brief else (".html", ".md"))]
+        if paper is not None or drawn:
             click.get_current_context().with_resource(standing_by(*_HELPS_WITH))
         from tracekit import render
+        from tracekit.analysis.common.runner import Shown
+        from tracekit.render import outline, saving
 
         # Refuse a mistyped call before the slow part.
-        analyse, gate = prepare(name, options)
+        shown = Shown(max(map(saving.most_suites, drawn), default=0), outline.suites)
+        analyse, gate = prepare(name, options, shown if paper is None else None)
         for path in output:
             render.check_path(path)
         if paper is not None:

@@ -23,6 +23,8 @@ READING = "ingest"
 # The analysis that runs with every other.
 CHECKS = "design"
 ALL_SUITES = "All suites"
+# A page shows so many in full.
+PAGE_SUITES = 6
 _MOST_SKIPS = 60
 # Outcomes are the answer itself, so every output keeps more of them than of other findings.
 _MOST_OUTCOMES = 50

@@ -10,6 +10,7 @@ from tracekit.core.errors import UsageError
 from tracekit.core.output import OutputFile, Sources, make_folder
 from tracekit.core.result import Result
 from tracekit.render.figures import choice, drawing
+from tracekit.render.outline import PAGE_SUITES
 from tracekit.render.text import markdown
 
 _JSON_REPORT = re.compile(rb'\{\s*"schema_version":\s*\d+,\s*"estimates"')
@@ -38,6 +39,11 @@ _FORMATS: dict[str, Callable[[Result, Path], str]] = {
     ".md": _markdown,
     ".json": lambda result, _: result.to_json() + "\n",
 }
+
+
+def most_suites(path: str) -> int:
+    """How many suites' figures a page or a Markdown report has."""
+    return markdown.LIMITS.suites if path.lower().endswith(".md") else PAGE_SUITES
 
 
 def check_path(path: str | os.PathLike[str], sources: Sources | None = None) -> OutputFile:

@@ -51,6 +51,16 @@ def analysed(
     return workers.on_all_cores(analyse, parts, alone=ALONE_SECONDS)
 
 
+def are_a_small_part(sizes: Mapping[str, int], count: int) -> bool:
+    """Whether any so many of these suites take an eighth of the time at most.
+
+    >>> [are_a_small_part({str(suite): 100 for suite in range(total)}, 6) for total in (40, 50)]
+    [False, True]
+    """
+    costs = sorted((size + _FIXED_COST for size in sizes.values()), reverse=True)
+    return 8 * sum(costs[:count]) <= sum(costs)
+
+
 def in_threads(sizes: Mapping[str, int], scheduler: str | None) -> bool:
     """Whether a suite's analyses run side by side, since it is large and no other suite has the cores."""
     most = max(sizes.values(), default=0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -71,6 +71,39 @@ def run(
     analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any], *, with_texts: bool = True
 ) -> Result:
     """Check the options, run each analysis and merge what they wrote."""
+    selection = _selected(analyses, study, given, with_texts)
+    return _over_suites(analyses, selection, given, batches.sizes(selection))
+
+
+class Shown(NamedTuple):
+    """The suites whose figures an output has: the first so many, as a Result's are `ranked`."""
+
+    most: int
+    ranked: Callable[[Result], Sequence[str]]
+
+
+def run_to_show(
+    analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any], shown: Shown, *, with_texts: bool
+) -> Result:
+    """As `run`, but the tables behind figures, a fifth of the work, may cover the shown suites alone.
+
+    Which those are depends on the findings, so among many suites they are analysed a second time.
+    """
+    selection = _selected(analyses, study, given, with_texts)
+    sizes = batches.sizes(selection)
+    selection.drawn = not batches.are_a_small_part(sizes, shown.most)
+    result = _over_suites(analyses, selection, given, sizes)
+    if selection.drawn or not shown.most:
+        return result
+    names = shown.ranked(result)[: shown.most]
+    again, sizes = batches.narrowed(selection, names), {name: sizes[name] for name in sizes if name in names}
+    again.drawn = True
+    return replace(result, tables={**_over_suites(analyses, again, given, sizes).tables, **result.tables})
+
+
+def _selected(
+    analyses: Sequence[Analysis], study: Study, given: Mapping[str, Any], with_texts: bool
+) -> Selection:
     if not isinstance(study, Study):
         raise UsageError(f"Expected a Study, not {type(study).__name__}. Pass it to tracekit.load first.")
     owned = {name for analysis in analyses for name in analysis.options}
@@ -80,8 +113,14 @@ def run(
     for analysis in analyses:
         if analysis.check:
             analysis.check(selection, **analysis.own(given))
-    sizes, done = batches.sizes(selection), list[Analysed]()
-    analyse = partial(_analyse_batch, analyses, given, batches.in_threads(sizes, options.scheduler))
+    return selection
+
+
+def _over_suites(
+    analyses: Sequence[Analysis], selection: Selection, given: Mapping[str, Any], sizes: Mapping[str, int]
+) -> Result:
+    options, done = selection.options, list[Analysed]()
+    analyse = partial(_analyse_batch, analyses, given, in_threads=batches.in_threads(sizes, options.scheduler))
     with (
         progress.task("Analysing", total=len(analyses) * len(sizes)) as work,
         closing(batches.analysed(analyse, selection, sizes, options.scheduler)) as found,
@@ -99,7 +138,7 @@ def run(
 
 
 def _analyse_batch(
-    analyses: Sequence[Analysis], given: Mapping[str, Any], in_threads: bool, selection: Selection
+    analyses: Sequence[Analysis], given: Mapping[str, Any], selection: Selection, in_threads: bool = False
 ) -> Analysed:
     ledgers, arms = [Ledger(analysis.name) for analysis in analyses], []
     summaries = [dict[str, object]() for _ in analyses]

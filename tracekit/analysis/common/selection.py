@@ -32,6 +32,8 @@ class Selection:
         self.logged, study = study, within(study, options.since, options.until)
         self.study = study
         self.with_baselines, self.with_texts = with_baselines, with_texts
+        # Whether to write the tables that only figures read.
+        self.drawn = True
         self.options = options
         self.runs = study.runs.sort(IDENTITY).with_columns(order_logged=pl.col("order").is_not_null())
         self.episode_fields = study.scan("episodes").collect_schema()

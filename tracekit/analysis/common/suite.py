@@ -88,6 +88,11 @@ class Suite:
         return -1.0 if self.options.lower_is_better else 1.0
 
     @property
+    def drawn(self) -> bool:
+        """False if none of its figures will be drawn, so that their tables need not be written."""
+        return self.selection.drawn
+
+    @property
     def whole(self) -> Suite:
         """The suite that this is a slice of, or itself."""
         return self.parent or self

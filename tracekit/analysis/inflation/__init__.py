@@ -67,8 +67,9 @@ def _self_grades(suite: Suite, out: Output, arm: str, max_leniency: float) -> bo
     inflated = grading(suite, out, pairs, max_leniency)
     if suite.unit_scale():
         trend(suite, out, pairs)
-    curves.grade_curve(suite, out, pairs)
-    if suite.parent is None:
+    if suite.drawn:
+        curves.grade_curve(suite, out, pairs)
+    if suite.drawn and suite.parent is None:
         curves.calibration(suite, out, pairs)
     return inflated
 
@@ -92,7 +93,7 @@ def _retrievals(
     else:
         reuse(suite, out, used, exceeded, temperature)
         coupling(suite, out, used, corrupted)
-        if suite.parent is None:
+        if suite.drawn and suite.parent is None:
             curves.exposure_curve(suite, out, used)
 
 

@@ -67,7 +67,7 @@ def _one_arm(suite: Suite, out: Output, arm: str, memories: pl.DataFrame) -> Est
     if trusted.sourceless:
         method += f"; {wording.count(trusted.sourceless, 'other')} with no source left out"
     out.estimate("corruption", share, n=len(sample), method=method, arm=arm)
-    if suite.parent is None:
+    if suite.drawn and suite.parent is None:
         corruption_curve(suite, out, arm, trusted.sources[known], failed)
     return share
 

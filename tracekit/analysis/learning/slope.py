@@ -141,6 +141,8 @@ def _verdict(out: Output, arm: str, stream: Stream, found: Estimate, written: Wr
 
 
 def _curve(out: Output, arm: str, kind: str, stream: Stream, values: Floats, x: Floats) -> None:
+    if not stream.suite.drawn:
+        return
     windows = int(np.clip(stream.placed // 20, 4, 10))
     position, mean, error = stream_slope.window_means(values, x, windows)
     bounds = (0.0, 1.0) if stream.suite.unit_scale() else (-np.inf, np.inf)

@@ -151,7 +151,7 @@ def _shares(pool: Pool, out: Output, rule: Rule) -> list[str]:
     for metric, tally in tallies.items():
         size = int(tally.checked.sum())
         out.estimate(metric, tally.share, n=size, method=_METHODS[metric], arm=arm, subject=rule.code)
-        if context.suite.by is None and tally.flagged.any():
+        if context.suite.drawn and context.suite.by is None and tally.flagged.any():
             rows = [(*row, arm, rule.code, metric, rule.hint) for row in tally.curve()]
             out.table(
                 "memory_rule_curve", dated(context.suite, arm, pl.DataFrame(rows, _CURVE, orient="row"))

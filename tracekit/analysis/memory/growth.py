@@ -163,7 +163,7 @@ def _curve(suite: Suite, out: Output, arm: str, runs: pl.DataFrame, changes: pl.
     exact = bool(changes["exact"].all())
     if not exact:
         out.skip("growth_curve", _NEEDS_POSITIONS, arm=arm)
-    if not (placed := known(changes["clock"])).any():
+    if not suite.drawn or not (placed := known(changes["clock"])).any():
         return
     run, clock, step = (whole_numbers(changes[name])[placed] for name in ("run_index", "clock", "step"))
     row = ranks(run)

@@ -52,7 +52,8 @@ def _one_order(suite: Suite, out: Output, order: Sequence, gauge: EaseGauge) -> 
     remarks += ["ease measured in this order only"] if ease.same_order else []
     remarks += ["positions from row order"] if order.from_rows else []
     written = out.estimate("curriculum", rho, n=tasks.size, method="; ".join(remarks), order=order.name)
-    out.table("order_ease", _curve(suite, order, ease, tasks))
+    if suite.drawn:
+        out.table("order_ease", _curve(suite, order, ease, tasks))
 
     def message() -> str:
         direction = "easy to hard" if rho.value < 0 else "hard to easy"

@@ -22,7 +22,7 @@ def outcome_map(suite: Suite, out: Output, tables: Mapping[str, Scores]) -> None
     """
     usable = [table for table in tables.values() if table.values.size and not table.weighted]
     total = sum(table.runs.size for table in usable)
-    if not any(table.runs.size > 1 for table in usable):
+    if not suite.drawn or not any(table.runs.size > 1 for table in usable):
         return
     each = total if total <= _MOST_RUNS else max(_MOST_RUNS // len(usable), 2)
     runs, blocks = [], []

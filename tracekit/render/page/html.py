@@ -27,7 +27,7 @@ from tracekit.render.summary import VerdictLine, claim, summary
 from tracekit.render.text.safe import plain, split_code
 from tracekit.render.text.tables import Table
 
-_PAGE = Limits(suites=6, rows=200, messages=50, width=124, comparisons=1000)
+_PAGE = Limits(suites=outline.PAGE_SUITES, rows=200, messages=50, width=124, comparisons=1000)
 _CELL = Limits(suites=2, rows=60, messages=12, width=110)
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import polars as pl
 
 from tracekit.core.masking import masked_column
+from tracekit.render.outline import PAGE_SUITES
 from tracekit.render.page.assets import asset
 from tracekit.render.page.evidence import address, size
 from tracekit.render.section import HtmlBlock
 from tracekit.render.view import View
 
 NAME = "memory-browser"
-# For all the suites of a page together, of which it shows six at most.
+# For all the suites of a page together.
 _MOST_BYTES = 6_000_000
-_MOST_SUITES = 6
 _MOST_TEXT = 6_000
 _MOST_QUOTED = 500
 _MOST_WRITTEN = 6
@@ -31,7 +31,7 @@ def browser(view: View) -> HtmlBlock | None:
     rules = view.table("memory_rules")
     hints = [] if rules.is_empty() else rules.filter("hint")["code"].unique().sort().to_list()
     sizes = view.result.tables["memory_catalogue"]["suite"].unique_counts()
-    room = _MOST_BYTES * catalogue.height // int(sizes.top_k(_MOST_SUITES).sum())
+    room = _MOST_BYTES * catalogue.height // int(sizes.top_k(PAGE_SUITES).sum())
     data = {
         "suite": view.suite,
         "points": view.points,
