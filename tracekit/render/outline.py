@@ -1,7 +1,9 @@
 """What a report holds and in what order, before it is put in any one format."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -204,23 +206,25 @@ def parts(result: Result, suite: str | None, limits: Limits) -> list[FilledSecti
 
 def _grouped(findings: pl.DataFrame, alike: pl.DataFrame, most: int) -> list[FindingGroup]:
     """These stretches by code: outcomes first, then by level, and those of `--by` after the overall ones."""
-    size, enough = pl.col("len"), max(most, _MOST_OUTCOMES)
-    # Taking each arm in turn keeps one arm's thousands of findings from crowding out the others'.
-    turn = (size.cum_sum() - size).over("code", "arm", "by") + pl.col("step")
-    groups = (
-        alike.lazy()
-        .with_columns(sliced=pl.col("by").is_not_null(), step=pl.int_ranges(size.clip(0, enough)))
-        .with_columns(turn=turn, total=size.sum().over("sliced", "code", "level"))
-        .explode("step", "turn")
-        .sort("turn", maintain_order=True)
-        .group_by("sliced", "code", "level", "total")
-        .agg((pl.col("start") + pl.col("step")).head(enough))
-        .sort("sliced", rank("code", (*OUTCOMES, *OVERALL)), rank("level", LEVELS), "code")
-    )
+    outcomes = (*OUTCOMES, *OVERALL)
+    groups = defaultdict[tuple[bool, str, str], list[tuple[int, int, int]]](list)
+    turns = Counter[tuple[object, ...]]()
+    for code, level, arm, by, start, size in alike["code", "level", "arm", "by", "start", "len"].rows():
+        groups[by is not None, code, level].append((turns[code, arm, by], start, size))
+        turns[code, arm, by] += size
+
+    def importance(group: tuple[bool, str, str]) -> tuple[bool, int, int, str]:
+        sliced, code, level = group
+        return sliced, (*outcomes, code).index(code), (*LEVELS, level).index(level), code
+
     made, quoted = [], findings[*FINDING_KEY, "message"]
-    for _, code, level, total, numbers in groups.collect().iter_rows():
-        shown = numbers[: None if code in (*OUTCOMES, *OVERALL) else most]
-        rows = [_with_slice(quoted.row(number, named=True)) for number in shown]
+    for sliced, code, level in sorted(groups, key=importance):
+        own, room = groups[sliced, code, level], max(most, _MOST_OUTCOMES) if code in outcomes else most
+        # Taking each arm in turn keeps one arm's thousands of findings from crowding out the others'.
+        placed = [(turn + step, start + step) for turn, start, size in own for step in range(min(size, room))]
+        shown = sorted(placed, key=itemgetter(0))[:room]
+        rows = [_with_slice(quoted.row(number, named=True)) for _, number in shown]
+        total = sum(size for *_, size in own)
         made.append(FindingGroup(code, level, [row["message"] for row in rows], total, rows))
     return made
 

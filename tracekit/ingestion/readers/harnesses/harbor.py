@@ -198,9 +198,9 @@ def _pooled(trials: list[Trial]) -> Iterator[Output]:
 
 
 def _score(trials: list[Trial], picked: str | None) -> Iterator[Output]:
-    keys: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    keys: defaultdict[str, Json] = defaultdict(dict)
     for trial in trials:
-        keys[trial.entry.row["suite"]] |= dict.fromkeys(trial.rewards)
+        keys[trial.entry.row["suite"]] |= trial.rewards
     chosen = {
         suite: next((key for key in (*_HEADLINES, *found) if key in found), "")
         for suite, found in keys.items()
