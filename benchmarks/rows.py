@@ -115,7 +115,8 @@ def ingest_10m(bench: Bench) -> Iterator[Line]:
 
 
 def report_10m(bench: Bench) -> Iterator[Line]:
-    small, large = side_by_side([bench.report(simulated(name)) for name in ("1m.jsonl", "10m.jsonl")], 1)
+    jobs = [bench.report(simulated(name)) for name in ("1m.jsonl", "10m.jsonl")]
+    small, large = side_by_side(jobs, bench.rounds)
     yield ratio("HTML report from the 10M log", large, "1M", small, limit=11)
     yield Line("Its peak memory", "", large.mib, " MiB", limit=4 * GIB)
 

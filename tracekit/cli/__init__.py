@@ -44,7 +44,11 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         tune_interpreter()
         # The end of the process frees everything, so it need not be searched for cycles first.
         atexit.register(gc.freeze)
-    sys.exit(_status(args))
+    status = _status(args)
+    if status == INTERRUPTED and args is None:
+        # All is cleared up, but Python would wait for a thread to finish its analysis.
+        os._exit(status)
+    sys.exit(status)
 
 
 def _status(args: Sequence[str] | None) -> int:

@@ -2,17 +2,21 @@
 
 import os
 import pickle
+import threading
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import tracekit
+from tracekit.analysis import registry
 from tracekit.analysis.common import batches
+from tracekit.analysis.common.cache import cached
 from tracekit.analysis.common.options import Options
-from tracekit.analysis.common.runner import Analysis, run
+from tracekit.analysis.common.runner import Analysis, Shown, run, run_to_show
 from tracekit.analysis.common.selection import Selection
 from tracekit.core import packing, workers
+from tracekit.core.errors import UsageError
 
 
 def logs(suites=3):
@@ -70,6 +74,64 @@ def test_suites_that_are_analysed_in_turn_and_wait_packed_give_the_same(study, m
     monkeypatch.setattr(batches, "_MOST_SENT", 0)
     monkeypatch.setattr(packing, "_LEAST_ROWS", 1)
     assert_same(tracekit.memory(study), together)
+
+
+@pytest.fixture
+def threads(monkeypatch):
+    """Every suite counts as a large one, on two cores."""
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    monkeypatch.setattr(batches, "_MOST_SENT", 0)
+    monkeypatch.setattr(batches, "_LEAST_FOR_THREADS", 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{}, {"by": "group"}])
+def test_analyses_side_by_side_give_what_they_do_in_turn(study, options, request):
+    in_turn = tracekit.report(study, **options)
+    request.getfixturevalue("threads")
+    assert_same(tracekit.report(study, **options), in_turn)
+
+
+def test_what_two_threads_ask_for_at_once_is_worked_out_once(threads):
+    both, second, workers_of = threading.Barrier(2, timeout=30), threading.Event(), []
+
+    @cached
+    def shared(suite):
+        workers_of.append(threading.get_ident())
+        if len(workers_of) > 1:
+            second.set()
+        second.wait(0.2)
+        return len(workers_of)
+
+    def ask(suite, out):
+        both.wait()
+        out.estimate("calls", shared(suite), n=1, method="")
+
+    study = tracekit.load(pl.DataFrame({"task": ["t"], "truth": 1}))
+    found = run([Analysis(name, ask, {}) for name in "ab"], study, {}).estimates
+    assert found["analysis", "value"].rows() == [("a", 1), ("b", 1)]
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_refusal_in_either_thread_reaches_the_caller(threads, place):
+    def refuse(suite, out):
+        raise UsageError("Not with these logs.")
+
+    analyses = [Analysis(f"a{n}", refuse if n == place else process, {}) for n in range(2)]
+    with pytest.raises(UsageError, match="Not with these logs"):
+        run(analyses, tracekit.load(pl.DataFrame({"task": ["t"], "truth": 1})), {})
+
+
+@pytest.mark.slow
+def test_only_the_shown_suites_get_curves_and_nothing_else_differs():
+    study, analyses = tracekit.load(logs(9)), registry.analyses(*registry.NAMES)
+    whole = run(analyses, study, {})
+    found = run_to_show(analyses, study, {}, Shown(1, lambda _: ["suite 4", "suite 0"]), with_texts=True)
+    assert found.to_json() == whole.to_json() and found.tables.keys() == whole.tables.keys()
+    narrowed = {name for name, table in whole.tables.items() if not found.tables[name].equals(table)}
+    assert {"grade_curve", "corruption_curve", "learning_curve", "memory_growth"} <= narrowed
+    for name in narrowed:
+        assert_frame_equal(found.tables[name], whole.tables[name].filter(suite="suite 4"), check_exact=True)
 
 
 def process(suite, out):

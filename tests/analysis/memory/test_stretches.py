@@ -62,6 +62,7 @@ def test_stretches_give_what_single_retrievals_do(seed, monkeypatch):
     with monkeypatch.context() as patch:
         for module in (retrievals, links, frames, effect_fit):
             patch.setattr(module, "_AT_ONCE", 100)
+        patch.setattr(retrievals, "_EPISODES_AT_ONCE", 100)
         found = everything(study, **options)
     monkeypatch.setattr(links, "retrieved", lambda suite: singly(retrievals.retrieved(suite)))
     expected = everything(study, **options)

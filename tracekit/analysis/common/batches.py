@@ -79,7 +79,7 @@ def side_by_side(jobs: Sequence[Callable[[], R]]) -> list[R]:
         last = jobs[-1]()
         return [*others, last]
     finally:
-        thread.shutdown(cancel_futures=True)
+        thread.shutdown(wait=False, cancel_futures=True)
 
 
 def _in_turn(analyse: Callable[[Selection], R], parts: Iterable[Selection]) -> Generator[R, None, None]:

@@ -120,7 +120,9 @@ def _over_suites(
     analyses: Sequence[Analysis], selection: Selection, given: Mapping[str, Any], sizes: Mapping[str, int]
 ) -> Result:
     options, done = selection.options, list[Analysed]()
-    analyse = partial(_analyse_batch, analyses, given, in_threads=batches.in_threads(sizes, options.scheduler))
+    analyse = partial(
+        _analyse_batch, analyses, given, in_threads=batches.in_threads(sizes, options.scheduler)
+    )
     with (
         progress.task("Analysing", total=len(analyses) * len(sizes)) as work,
         closing(batches.analysed(analyse, selection, sizes, options.scheduler)) as found,
