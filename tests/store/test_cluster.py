@@ -20,6 +20,8 @@ from tests.ingestion.logs import contents, episodes, write
 from tests.ingestion.readers.harness_logs import SAMPLES
 from tests.ingestion.rows.test_forms import FULL
 from tests.store.dask_node import own_address
+from tracekit.analysis.common import batches
+from tracekit.cli import main
 from tracekit.core.errors import InputError, UsageError
 from tracekit.store import cluster, ingesting
 
@@ -123,6 +125,19 @@ def test_a_worker_that_is_killed_midway_changes_no_byte_of_a_report(nodes, tmp_p
     test_batches.assert_same(spread, tracekit.report(study, **options))
     with pytest.raises(UsageError, match="--cluster position: task"):
         tracekit.compare(study, scheduler=nodes.address, cluster="position")
+
+
+@pytest.mark.slow
+def test_a_page_that_shows_few_of_many_suites_is_the_same_from_a_cluster(nodes, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "are_a_small_part", lambda sizes, count: True)
+    store, pages = (
+        test_batches.store_of(test_batches.logs(), tmp_path),
+        [tmp_path / "a.html", tmp_path / "b.html"],
+    )
+    tracekit.report(tracekit.load(store)).save(pages[0])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["report", str(store), "--scheduler", nodes.address, "-o", str(pages[1])])
+    assert pages[0].read_bytes() == pages[1].read_bytes()
 
 
 def test_an_analysis_of_logs_that_are_not_one_store_is_refused(tmp_path):

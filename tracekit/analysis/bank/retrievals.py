@@ -56,8 +56,10 @@ def _read(selection: Selection) -> dict[str, pl.DataFrame]:
 
     parts = [reduced(batch) for batch in logged.collect_batches(chunk_size=_AT_ONCE)]
     parts = parts or [reduced(pl.DataFrame(schema=logged.collect_schema()))]
-    # Once more by whole runs, so that nothing depends on where the batches ended.
-    rows = _in_one([_merged(own, first) for own in _by_runs(parts, first)]) if len(parts) > 1 else parts[0]
+    rows = parts[0]
+    if len(parts) > 1 and first.size:
+        # Once more by whole runs, so that nothing depends on where the batches ended.
+        rows = _in_one([_merged(own, first) for own in _by_runs(parts, first)])
     edges = np.searchsorted(rows["episode"].to_numpy(), starts.astype(np.int32)).tolist()
     own = (rows[low:high] for low, high in pairwise(edges))
     return {

@@ -26,8 +26,8 @@ ALONE_SECONDS = 0.5
 _FIXED_COST = 20_000
 # Suites of more episodes than this take turns: side by side, they would run short of memory.
 _MOST_SENT = 1_000_000
-# From so many episodes, the time goes in numpy and polars, where threads do not wait for each other.
-_LEAST_FOR_THREADS = 200_000
+# From so many episodes most time goes in numpy and polars, and a second thread saves a tenth to a quarter.
+_LEAST_FOR_THREADS = 50_000
 
 
 def sizes(selection: Selection) -> dict[str, int]:
@@ -61,11 +61,11 @@ def are_a_small_part(sizes: Mapping[str, int], count: int) -> bool:
     return 8 * sum(costs[:count]) <= sum(costs)
 
 
-def in_threads(sizes: Mapping[str, int], scheduler: str | None) -> bool:
-    """Whether a suite's analyses run side by side, since it is large and no other suite has the cores."""
-    most = max(sizes.values(), default=0)
-    alone = scheduler is None and (len(sizes) == 1 or most > _MOST_SENT)
-    return alone and most >= _LEAST_FOR_THREADS and workers.cores() > 1
+def in_threads(sizes: Mapping[str, int], scheduler: str | None) -> set[str]:
+    """The suites whose analyses run side by side: the large ones, if no other suite has the cores."""
+    alone = scheduler is None and (len(sizes) == 1 or max(sizes.values(), default=0) > _MOST_SENT)
+    large = {name for name, size in sizes.items() if size >= _LEAST_FOR_THREADS}
+    return large if alone and workers.cores() > 1 else set()
 
 
 def side_by_side(jobs: Sequence[Callable[[], R]]) -> list[R]:

@@ -1,6 +1,6 @@
 """Runs an analysis over every suite and slice of a study."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -140,7 +140,10 @@ def _over_suites(
 
 
 def _analyse_batch(
-    analyses: Sequence[Analysis], given: Mapping[str, Any], selection: Selection, in_threads: bool = False
+    analyses: Sequence[Analysis],
+    given: Mapping[str, Any],
+    selection: Selection,
+    in_threads: Container[str] = (),
 ) -> Analysed:
     ledgers, arms = [Ledger(analysis.name) for analysis in analyses], []
     summaries = [dict[str, object]() for _ in analyses]
@@ -154,7 +157,7 @@ def _analyse_batch(
                 partial(_analyse_suite, analysis, suite, slices, ledger, given)
                 for analysis, ledger in zip(analyses, ledgers, strict=True)
             ]
-            found = batches.side_by_side(jobs) if in_threads else [job() for job in jobs]
+            found = batches.side_by_side(jobs) if suite.name in in_threads else [job() for job in jobs]
             for analysis, ledger, summary, kept in zip(analyses, ledgers, found, summaries, strict=True):
                 ledger.close()
                 kept |= {suite.name: summary} if analysis.across and summary is not None else {}
