@@ -43,7 +43,7 @@ class Bench:
         page = self.scratch / "report.html"
         return self.tracekit("report", *logs, "-o", page, writes=page)
 
-    def against_release(self, work: str, job: Job, limit: float, rounds: int) -> Line:
+    def against_release(self, work: str, job: Job, *, limit: float, rounds: int) -> Line:
         python, _, _, *words = job.command
         old = Job(["env", f"PYTHONPATH={released()}", python, "-P", "-m", "tracekit", *words], job.writes)
         ours, theirs = side_by_side([job, old], rounds)
@@ -127,7 +127,7 @@ def real(bench: Bench) -> Iterator[Line]:
     # File by file, since the release refuses one of the folders.
     logs = sorted(log for folder in PUBLIC_LOGS for log in folder.rglob("*.json.gz"))
     job, work = bench.report(*logs), "Real logs of Continual Learning Bench to a page"
-    yield bench.against_release(work, job, 1 / 2, 3 * bench.rounds)
+    yield bench.against_release(work, job, limit=1 / 2, rounds=3 * bench.rounds)
     ours, bare = side_by_side(
         [job, Job([sys.executable, HERE / "yardsticks" / "gunzip.py", *PUBLIC_LOGS])], 1
     )
@@ -136,12 +136,12 @@ def real(bench: Bench) -> Iterator[Line]:
 
 def demo(bench: Bench) -> Iterator[Line]:
     job = bench.report(HERE.parent / "sample_traces" / "recorded")
-    yield bench.against_release("The report of `make demo`", job, 1 / 1.3, 3 * bench.rounds)
+    yield bench.against_release("The report of `make demo`", job, limit=1 / 1.3, rounds=3 * bench.rounds)
 
 
 def many_suites(bench: Bench) -> Iterator[Line]:
     job = bench.report(simulated("200-suites.jsonl"))
-    yield bench.against_release("A full report on 200 suites", job, 1 / 2.5, bench.rounds)
+    yield bench.against_release("A full report on 200 suites", job, limit=1 / 2.5, rounds=bench.rounds)
 
 
 def many_runs(bench: Bench) -> Iterator[Line]:

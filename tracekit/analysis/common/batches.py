@@ -45,10 +45,14 @@ def analysed(
         return _on_a_cluster(analyse, selection, list(sizes), scheduler)
     if selection.runs["suite"].n_unique() == 1:
         return (analyse(whole) for whole in [selection])
-    if max(sizes.values(), default=0) > _MOST_SENT:
+    if _take_turns(sizes):
         return _in_turn(analyse, (narrowed(selection, [name], hold=False) for name in sizes))
     parts = (narrowed(selection, names) for names in cut(sizes, workers.cores()))
     return workers.on_all_cores(analyse, parts, alone=ALONE_SECONDS)
+
+
+def _take_turns(sizes: Mapping[str, int]) -> bool:
+    return max(sizes.values(), default=0) > _MOST_SENT
 
 
 def are_a_small_part(sizes: Mapping[str, int], count: int) -> bool:
@@ -63,7 +67,7 @@ def are_a_small_part(sizes: Mapping[str, int], count: int) -> bool:
 
 def in_threads(sizes: Mapping[str, int], scheduler: str | None) -> set[str]:
     """The suites whose analyses run side by side: the large ones, if no other suite has the cores."""
-    alone = scheduler is None and (len(sizes) == 1 or max(sizes.values(), default=0) > _MOST_SENT)
+    alone = scheduler is None and (len(sizes) == 1 or _take_turns(sizes))
     large = {name for name, size in sizes.items() if size >= _LEAST_FOR_THREADS}
     return large if alone and workers.cores() > 1 else set()
 

@@ -114,10 +114,13 @@ def _truth(suite: Suite) -> Floats:
     return _logged(suite, "truth").to_numpy()
 
 
+def _is_of_runs(test: pl.Expr) -> bool:
+    return test.meta.root_names() in (["arm"], ["run_key"])
+
+
 def _inside(suite: Suite, tests: list[pl.Expr], *columns: str) -> pl.DataFrame:
     """A test of the arm or the run is made once for each run."""
-    of_runs = [test for test in tests if test.meta.root_names() in (["arm"], ["run_key"])]
-    tests = [test for test in tests if not any(test is one for one in of_runs)]
+    of_runs, tests = list(filter(_is_of_runs, tests)), [test for test in tests if not _is_of_runs(test)]
     runs = suite.runs.with_columns(own=pl.all_horizontal(pl.lit(value=True), *of_runs))["own"].to_numpy()
     names = dict.fromkeys([*columns, *(name for test in tests for name in test.meta.root_names())])
     numbers = pl.int_range(suite.rows.size, eager=True).alias("episode")

@@ -137,7 +137,7 @@ class File:
         """The first bytes on disk. Of a small file they are all, and it is not opened again."""
         try:
             if not self.url:
-                return _first_bytes(self.place, self.size)
+                return _first_bytes(self.place)
             with self._raw(HEAD_BYTES) as raw:
                 return raw.read(HEAD_BYTES)
         except OSError as error:
@@ -236,14 +236,12 @@ class File:
                 done = raw.tell()
 
 
-def _first_bytes(place: str, size: int | None) -> bytes:
-    """With half the system calls of `open`. A read that stops at the known size has met the end."""
+def _first_bytes(place: str) -> bytes:
+    """With half the system calls of `open`."""
     handle, start = os.open(place, _READING), b""
     try:
         while len(start) < HEAD_BYTES and (more := os.read(handle, HEAD_BYTES - len(start))):
             start += more
-            if len(start) == size:
-                break
     finally:
         os.close(handle)
     return start
